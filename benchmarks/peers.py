@@ -1,0 +1,65 @@
+"""The models that the benchmarks compare with, and how a fit is measured."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, metrics, neural_network
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
+
+PEERS = ("MLP", "HistGB", "Forest", "CatBoost", "RealMLP")
+
+
+def make_peer(name: str, task: str, seed: int) -> Any:
+    """Return the peer with its default settings, on one core."""
+    kind = "Regressor" if task == "regression" else "Classifier"
+    if name == "MLP":
+        mlp = getattr(neural_network, f"MLP{kind}")(random_state=seed)
+        model = make_pipeline(StandardScaler(), mlp)
+        if task == "classification":
+            return model
+        return TransformedTargetRegressor(model, transformer=StandardScaler())
+    if name == "HistGB":
+        return getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=seed)
+    if name == "Forest":
+        return getattr(ensemble, f"RandomForest{kind}")(random_state=seed)
+    if name == "CatBoost":
+        import catboost
+
+        return getattr(catboost, f"CatBoost{kind}")(
+            random_seed=seed, thread_count=1, verbose=0, allow_writing_files=False
+        )
+    import pytabkit
+
+    return getattr(pytabkit, f"RealMLP_TD_{kind}")(
+        random_state=seed, device="cpu", n_threads=1
+    )
+
+
+def measure(model: Any, task: str, split: tuple[np.ndarray, ...]) -> dict[str, float]:
+    """Fit on one core; return the fit time and the test error.
+
+    The error is FVU, or the error rate plus 0.005 so that ratios stay finite.
+    """
+    X_train, X_test, y_train, y_test = split
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        start = time.perf_counter()
+        model.fit(X_train, y_train)
+        result = {"time": time.perf_counter() - start}
+        predicted = np.ravel(model.predict(X_test))
+        if task == "regression":
+            return result | {"error": 1 - metrics.r2_score(y_test, predicted)}
+        proba = model.predict_proba(X_test).astype(float)
+    proba /= proba.sum(axis=1, keepdims=True)
+    return result | {
+        "error": float(np.mean(predicted != y_test)) + 0.005,
+        "log_loss": metrics.log_loss(y_test, proba, labels=model.classes_),
+    }

@@ -1,0 +1,60 @@
+"""Read the benchmark tables and split them the same way for every model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+TASKS = ("regression", "classification")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A CSV file with numeric features and a column named ``target``."""
+
+    path: Path
+    task: str
+    tuned_on: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.name.split(".")[0]
+
+    def split(self, seed: int, max_rows: int | None = 3000) -> tuple[np.ndarray, ...]:
+        """Return ``X_train, X_test, y_train, y_test`` of a shuffled 75/25 split."""
+        frame = read_table(self.path, "target")
+        y = frame.pop("target").to_numpy()
+        text = frame.select_dtypes(exclude=["number", "bool"]).columns.tolist()
+        if text:
+            raise SystemExit(f"{self.path}: the columns {text} are not numeric.")
+        X_train, X_test, y_train, y_test = train_test_split(
+            frame.to_numpy(dtype=float), y, test_size=0.25, random_state=seed
+        )
+        return X_train[:max_rows], X_test, y_train[:max_rows], y_test
+
+
+def read_table(path: Path, *columns: str) -> pd.DataFrame:
+    """Read a comma-separated file whose header must name ``columns``."""
+    frame = pd.read_csv(path).dropna(how="all")
+    absent = [column for column in columns if column not in frame]
+    if absent:
+        raise SystemExit(
+            f"{path}: the first line must be a comma-separated header that names "
+            f"{absent}, but it reads as {frame.columns.tolist()[:8]}."
+        )
+    return frame
+
+
+def find_tables(folder: Path) -> Iterator[Table]:
+    """Yield the tables of a suite. Every third one is kept out of all tuning."""
+    for task in TASKS:
+        paths = sorted((folder / task).glob("*.csv*"))
+        if not paths:
+            raise SystemExit(f"No CSV files in {folder / task}.")
+        for index, path in enumerate(paths):
+            yield Table(path, task, tuned_on=index % 3 != 2)

@@ -1,0 +1,108 @@
+"""The parts of their docstrings that the estimators share."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+PARTS = {
+    "variant": """\
+variant : {"auto", "casper", "s_casper", "sp_casper"}, default="auto"
+    The algorithm. The last three are those of Treadgold and Gedeon, as published.
+    "auto" in any other parameter means this variant's value.""",
+    "composite": """\
+estimator : MLP, FrozenEstimator of a fitted MLP, or None, default=None
+    The trunk. An unfitted MLP is cloned and trained on the encoded table. A frozen
+    one is copied, and reads ``X`` as it is. None is a default MLP, or the paper's
+    120-120-4 network if ``variant="ma"``.
+variant : {"auto", "ma"}, default="auto"
+    "ma" is Ma's algorithm as published, which usually loses accuracy. "auto" in any
+    other parameter means this variant's value.
+connect : bool or "auto", default="auto"
+    Whether new neurons read the trunk's hidden units as well as the inputs. True
+    under "auto" and False under "ma".
+trunk_step : float or "auto", default="auto"
+    The step size of the trunk's weights, the paper's L4. 0 freezes them. It is 0.002
+    under "auto" and 0.001 under "ma".""",
+    "growth": """\
+weight_decay : float or "auto", default="auto"
+    The paper's D: how strongly large weights are penalised, against the summed loss.
+training_length : int or "auto", default="auto"
+    The paper's L: it sets the epochs between checks of progress. Under
+    ``variant="auto"`` it is the epochs of a stage.
+max_hidden : int or "auto", default="auto"
+    The most hidden neurons that a network may grow.
+pool_size : int or "auto", default="auto"
+    Candidates trained at each insertion. That of lowest training loss is kept.
+n_networks : int or "auto", default="auto"
+    Networks whose raw outputs are averaged. Each holds out a fold of its own.
+activation : str, default="auto"
+    One of "auto", "sigmoid" (the paper's, from -0.5 to 0.5), "tanh", "logistic",
+    "relu", "leaky_relu" and "identity".""",
+    "loss": """\
+loss : str, default="squared_error"
+    One of "squared_error", "absolute_error", "huber", "quantile" and "poisson".
+    Huber's loss turns linear at a fifth of the spread of ``y``.
+quantile : float, default=None
+    The quantile that ``loss="quantile"`` estimates, strictly between 0 and 1.""",
+    "class_weight": """\
+class_weight : dict, "balanced" or None, default=None
+    Weights of the classes, which multiply ``sample_weight``. For multilabel targets,
+    "balanced" or a list with a dict per label.""",
+    "control": """\
+categorical_features : "from_dtype", array-like or None, default="from_dtype"
+    A frame's category, string and boolean columns are categorical. Names, indices or
+    a mask add further columns. With None, every column must be numeric.
+scale : bool, default=True
+    Whether to standardise and bound numeric inputs, and standardise numeric targets.
+    If False, they reach the network as they are.
+early_stopping : bool, default=True
+    Whether to choose the size on held-out rows. If False, networks train on every
+    row and grow to ``max_hidden``.
+max_time : float, default=None
+    Seconds after which training stops and the best model so far is kept.
+warm_start : bool, default=False
+    Whether ``fit`` keeps the stages of the last fit and adds to them. ``max_hidden``
+    is a total.
+n_jobs : int, default=None
+    Workers that train networks and candidates. It never changes the model.
+random_state : int, RandomState, Generator or None, default=None
+    Seeds the folds, the weights and the order of rows.
+verbose : int, default=0
+    If positive, a line is printed per stage.""",
+    "attributes": """\
+n_hidden_ : ndarray of shape (n_networks,)
+    The hidden neurons grown in each network.
+n_iter_ : int
+    Epochs run, summed over all networks and candidates.
+history_ : dict of ndarray
+    A row per branch, stage and network, ready for ``pandas.DataFrame``. Losses are
+    means, on scaled targets. ``selected`` marks the stages that the model uses.
+stop_reason_ : dict
+    Why each branch stopped growing.
+oob_score_ : float
+    What ``score`` gives on the out-of-fold predictions, or on ``X_val``. Like them,
+    it exists only if rows were held out.
+n_features_in_ : int
+    The number of columns seen in ``fit``.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if they were all strings.""",
+    "regressor_attributes": """\
+oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+    Out-of-fold predictions, or those for ``X_val``. NaN for rows never held out.
+n_outputs_ : int
+    The number of target columns.""",
+    "classifier_attributes": """\
+oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+    Out-of-fold probabilities, or those for ``X_val``. NaN for rows never held out.
+classes_ : ndarray of shape (n_classes,)
+    The class labels, or the column numbers of multilabel targets.""",
+}
+
+
+def fill_docstring(cls: T) -> T:
+    """Replace each ``{name}`` in the docstring of a class by that shared part."""
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").format(**PARTS)
+    return cls

@@ -1,0 +1,1 @@
+"""Cascade networks in NumPy. Takes checked arrays and knows no estimator."""

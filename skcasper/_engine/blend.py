@@ -1,0 +1,135 @@
+"""Judge and weigh branches by their raw scores on held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from .data import Data
+
+# Raw scores enough to settle a few shares; rows beyond them only cost time.
+MAX_VALUES = 60_000
+# A share above 1 undoes label smoothing. The bound keeps separable classes finite.
+MAX_SHARE = 4.0
+# A member with less than this part of all shares is not worth its time to predict.
+MIN_PART = 0.08
+MIN_GAIN = 0.003
+
+
+class Blend(NamedTuple):
+    """The raw score ``offset + sum(share * member)``, and its held-out loss."""
+
+    shares: np.ndarray  # (n_members,)
+    offset: np.ndarray  # (n_outputs,)
+    loss: float
+
+    def apply(self, members: Sequence[np.ndarray]) -> np.ndarray:
+        """Blend raw scores of shape (n_outputs, n_rows)."""
+        total = np.zeros(members[0].shape) + self.offset[:, None]
+        for share, raw in zip(self.shares, members, strict=True):
+            if share:
+                total += share * raw
+        return total
+
+
+class Judge:
+    """The held-out rows: one fold per network, or one set that all networks share."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+        self._shared = all(rows is data.held[0] for rows in data.held)
+        self.rows = data.held[0] if self._shared else np.concatenate(data.held)
+        n_used = max(MAX_VALUES // len(data.y), 5000)
+        self._used = np.linspace(0, len(self.rows) - 1, min(n_used, len(self.rows)))
+        self._used = self._used.round().astype(int)
+        rows = self.rows[self._used]
+        # Platt's targets: no finite sample shows that a class is certain.
+        smoothing = 1 / (len(rows) + 2) if data.loss.classifies else 0.0
+        self._y = data.targets(rows, smoothing).astype(float)
+        self._weight = data.weight[rows] / data.weight[rows].sum(dtype=float)
+        self.baseline = self.fit([]).loss
+
+    def pool(self, raws: Sequence[np.ndarray]) -> np.ndarray:
+        """Join each network's held-out scores into one array over ``rows``."""
+        return np.mean(raws, axis=0) if self._shared else np.hstack(raws)
+
+    def _values(self, raw: np.ndarray) -> np.ndarray:
+        return self._data.loss.value(raw[:, self._used].astype(float), self._y)
+
+    def loss(self, raw: np.ndarray) -> float:
+        """Return the mean loss of pooled scores, which is infinite in place of NaN."""
+        return float(
+            np.nan_to_num(self._values(raw) @ self._weight, nan=np.inf, posinf=np.inf)
+        )
+
+    def _typical(self, values: np.ndarray) -> float:
+        # Under a robust loss, wild targets add the same large amount to every model's
+        # mean loss, beside which any gain would look negligible.
+        return (
+            float(np.minimum(values, np.quantile(values, 0.9)) @ self._weight) + 1e-30
+        )
+
+    def least_gain(self, raw: np.ndarray) -> float:
+        """Return the fall in loss that is worth more neurons than those behind ``raw``."""
+        return MIN_GAIN * self._typical(self._values(raw))
+
+    def evidence(self, raw: np.ndarray, rival: np.ndarray) -> float:
+        """Return by how many standard errors the loss of ``raw`` is the lower."""
+        gains = self._values(rival) - self._values(raw)
+        mean = gains @ self._weight
+        return float(mean / (np.linalg.norm((gains - mean) * self._weight) + 1e-300))
+
+    def fit(self, members: Sequence[np.ndarray]) -> Blend:
+        """Return the best blend. Shares near zero give the best constant model."""
+        loss, constant = self._data.loss, self._data.constant[:, None]
+        n_members = len(members)
+        centred = np.array([raw[:, self._used] - constant for raw in members])
+        centred = centred.reshape(n_members, *self._y.shape)
+        slope = np.empty_like(self._y)
+
+        def values(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            raw = np.tensordot(x[:n_members], centred, 1)
+            raw += constant + x[n_members:, None]
+            return raw, loss.value(raw, self._y)
+
+        def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+            raw, losses = values(x)
+            loss.gradient(raw, self._y, slope)
+            np.multiply(slope, self._weight / unit, slope)
+            gradient = np.r_[np.tensordot(centred, slope, 2), slope.sum(axis=1)]
+            return (losses - first) @ self._weight / unit, gradient
+
+        starts = np.eye(n_members + 1, n_members + len(constant))
+        starts[-1] = 0
+        start = min(starts, key=lambda x: values(x)[1] @ self._weight)
+        first = values(start)[1]
+        unit = self._typical(first)
+        result = minimize(
+            objective,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(0, MAX_SHARE)] * n_members + [(None, None)] * len(constant),
+            options={"maxiter": 20, "ftol": 1e-4},
+        )
+        shares = result.x[:n_members]
+        offset = result.x[n_members:] + (1 - shares.sum()) * constant[:, 0]
+        return Blend(shares, offset, float(first @ self._weight + result.fun * unit))
+
+    def choose(
+        self, members: Sequence[np.ndarray], sizes: Sequence[int], max_size: float
+    ) -> Blend:
+        """Return the best blend of members that matter and fit within ``max_size``."""
+        kept = [i for i, raw in enumerate(members) if np.isfinite(raw).all()]
+        while True:
+            blend = self.fit([members[i] for i in kept])
+            too_large = sum(sizes[i] for i in kept) > max_size
+            if not too_large and (blend.shares >= MIN_PART * blend.shares.sum()).all():
+                break
+            del kept[blend.shares.argmin()]
+        shares = np.zeros(len(members))
+        shares[kept] = blend.shares
+        return blend._replace(shares=shares)

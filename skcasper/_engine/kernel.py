@@ -1,0 +1,178 @@
+"""The forward and backward pass over one tile of rows."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from .activations import ACTIVATIONS
+from .network import Network
+
+# Values in one buffer of activations: it and its deltas should stay near the L2 cache.
+CACHE_VALUES = 2**16
+# Narrower neighbouring blocks share one product for their weights' gradient.
+PANEL_WIDTH = 32
+
+
+def tile_rows(n_rows: int, n_units: int) -> int:
+    """Return the height of equal tiles that cover ``n_rows`` and suit the cache."""
+    n_tiles = -(-n_rows // max(CACHE_VALUES // n_units, 400))
+    return -(-n_rows // n_tiles)
+
+
+def _extent(used: np.ndarray) -> slice:
+    """Return the shortest slice that holds every True of a 1-D mask."""
+    (where,) = used.nonzero()
+    return slice(where[0], where[-1] + 1) if len(where) else slice(0, 0)
+
+
+def _by_network(buffer: np.ndarray) -> np.ndarray:
+    return buffer.swapaxes(0, 1)
+
+
+class Kernel:
+    """Buffers for passing tiles through a stack of networks, and views into them.
+
+    Every view is made once, so a pass allocates nothing. The views follow changes that
+    are made to ``network.weights`` in place.
+
+    Buffers have the shape (n_units, n_networks, n_rows): a block is then contiguous
+    across the stack, and one elementwise call serves all networks.
+
+    Parameters
+    ----------
+    network : Network
+        Its dtype is that of all arithmetic.
+    n_rows : int
+        The height of every tile.
+    """
+
+    def __init__(self, network: Network, n_rows: int) -> None:
+        self.network = network
+        weights, n_inputs = network.weights, network.n_inputs
+        self._spans = network.spans()
+        self._names = [name for _, name in network.blocks] + ["identity"]
+        self._inner, self._links = weights[:, n_inputs:], network.links[n_inputs:]
+        self._outer = weights[:, :n_inputs].swapaxes(1, 2)
+
+        self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
+        widest = max(span.stop - span.start for span in self._spans)
+        self._spare = np.empty_like(self.units[:widest])
+        self.raw = self.units[network.n_hidden :]
+        self._forward = []
+        for span, name in zip(self._spans, self._names, strict=True):
+            read = _extent(self._links[:, span].any(axis=1))
+            spare = self._spare[: span.stop - span.start]
+            product = (
+                self._inner[:, read, span].swapaxes(1, 2),
+                _by_network(self.units[read]),
+                _by_network(spare),
+            )
+            apply = ACTIVATIONS[name].apply
+            self._forward.append(
+                (product if read.stop else None, self.units[span], spare, apply)
+            )
+
+    def forward(self, X: Any) -> np.ndarray:
+        """Return the networks' raw outputs, which the next call overwrites.
+
+        Parameters
+        ----------
+        X : ndarray of shape ([n_networks,] n_rows, n_inputs), or a sparse array
+
+        Returns
+        -------
+        raw : ndarray of shape (n_outputs, n_networks, n_rows)
+        """
+        if isinstance(X, np.ndarray):
+            np.matmul(self._outer, X.swapaxes(-1, -2), _by_network(self.units))
+        else:
+            for index, weights in enumerate(self._outer):
+                self.units[:, index] = (X @ weights.T).T
+        for product, z, spare, apply in self._forward:
+            if product:
+                np.matmul(*product)
+                z += spare
+            apply(z, spare)
+        return self.raw
+
+    @cached_property
+    def deltas(self) -> np.ndarray:
+        """The loss's derivative by each unit's summed input, shaped like ``units``."""
+        return np.empty_like(self.units)
+
+    @cached_property
+    def raw_deltas(self) -> np.ndarray:
+        """The outputs' part of ``deltas``, which the loss fills in."""
+        return self.deltas[self.network.n_hidden :]
+
+    def backward(self) -> None:
+        """Carry ``raw_deltas`` back to the hidden neurons of the last forward pass."""
+        for slope, activations, deltas in self._slopes:
+            slope(activations, deltas)
+        for multiply, operands, deltas, spare in self._backward:
+            multiply(*operands)
+            deltas *= spare
+
+    def gradient(self, X: Any, out: np.ndarray) -> None:
+        """Write the weights' gradient, summed over the rows of the last backward pass.
+
+        Parameters
+        ----------
+        X : as given to `forward`
+        out : ndarray of shape (n_networks, n_sources, n_units)
+            Entries with no link are left as they are or receive meaningless values.
+        """
+        n_inputs = X.shape[-1]
+        deltas = self.deltas.transpose(1, 2, 0)
+        if isinstance(X, np.ndarray):
+            np.matmul(X.swapaxes(-1, -2), deltas, out[:, :n_inputs])
+        else:
+            for index in range(len(out)):
+                out[index, :n_inputs] = X.T @ deltas[index]
+        inner = out[:, n_inputs:]
+        for activations, panel_deltas, where in self._panels:
+            np.matmul(activations, panel_deltas, inner[where])
+
+    @cached_property
+    def _slopes(self) -> list[tuple[Any, ...]]:
+        calls, start = [], 0
+        for name, run in groupby(self.network.blocks, key=lambda block: block[1]):
+            span = slice(start, start + sum(width for width, _ in run))
+            calls.append((ACTIVATIONS[name].slope, self.units[span], self.deltas[span]))
+            start = span.stop
+        return calls
+
+    @cached_property
+    def _backward(self) -> list[tuple[Any, ...]]:
+        calls = []
+        for span in reversed(self._spans[:-1]):
+            fed = _extent(self._links[span].any(axis=0))
+            spare = self._spare[: span.stop - span.start]
+            operands = (
+                self._inner[:, span, fed],
+                _by_network(self.deltas[fed]),
+                _by_network(spare),
+            )
+            # matmul does not hand an outer product to BLAS, and is slow at it.
+            multiply = np.multiply if fed.stop - fed.start == 1 else np.matmul
+            calls.append((multiply, operands, self.deltas[span], spare))
+        return calls
+
+    @cached_property
+    def _panels(self) -> list[tuple[Any, ...]]:
+        calls, start = [], 0
+        for span in self._spans:
+            if span.stop - start < PANEL_WIDTH and span is not self._spans[-1]:
+                continue
+            panel, start = slice(start, span.stop), span.stop
+            read = _extent(self._links[:, panel].any(axis=1))
+            if read.stop:
+                deltas = self.deltas[panel].transpose(1, 2, 0)
+                calls.append(
+                    (_by_network(self.units[read]), deltas, np.s_[:, read, panel])
+                )
+        return calls

@@ -1,0 +1,153 @@
+"""The value, gradient and link of each loss.
+
+Networks emit raw scores. ``raw`` and ``y`` have the shape (n_outputs, ...), and
+``value`` sums over the outputs, so it gives one number per row.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax, xlogy
+
+# Raw scores are clipped to this before ``exp``, so that float32 cannot overflow.
+MAX_EXPONENT = 30.0
+
+INVERSE_LINKS = {
+    "identity": lambda raw: raw,
+    "log": lambda raw: np.exp(np.minimum(raw, MAX_EXPONENT)),
+    "logit": expit,
+    "softmax": lambda raw: softmax(raw, axis=0),
+}
+
+
+class Loss:
+    """What the engine asks of a loss."""
+
+    link = "identity"
+
+    @property
+    def classifies(self) -> bool:
+        return self.link in ("logit", "softmax")
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return each row's loss, which is zero for a perfect prediction."""
+        raise NotImplementedError
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        """Write the derivative of `value` by ``raw`` to ``out``."""
+        raise NotImplementedError
+
+    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return the second derivative, or that of a parabola above a kinked loss."""
+        raise NotImplementedError
+
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Return raw scores of shape (n_outputs,) that ignore the inputs."""
+        return np.zeros(len(y))
+
+
+class SquaredError(Loss):
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return 0.5 * np.square(raw - y).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.subtract(raw, y, out)
+
+    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.ones_like(raw)
+
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.average(y, axis=1, weights=weight)
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    delta: float = 0.2
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        size = np.abs(raw - y)
+        inner = np.minimum(size, self.delta)
+        return (inner * (size - 0.5 * inner)).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.subtract(raw, y, out).clip(-self.delta, self.delta, out)
+
+    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self.delta / np.maximum(np.abs(raw - y), self.delta)
+
+
+@dataclass(frozen=True)
+class Pinball(Loss):
+    """The quantile loss. At 0.5 it is half the absolute error."""
+
+    quantile: float = 0.5
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        residual = raw - y
+        return (residual * ((residual > 0) - self.quantile)).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.greater(raw, y, out)
+        out -= self.quantile
+
+    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        size = np.abs(raw - y)
+        # Without a floor, the rows that the fit passes through would pin it in place.
+        floor = 0.3 * np.median(size) + 1e-7
+        return 2 * self.quantile * (1 - self.quantile) / np.maximum(size, floor)
+
+
+class Poisson(Loss):
+    """Half the Poisson deviance."""
+
+    link = "log"
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        raw = np.minimum(raw, MAX_EXPONENT)
+        return (np.exp(raw) - y - y * raw + xlogy(y, y)).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.subtract(self.curvature(raw, y), y, out)
+
+    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.exp(raw.clip(-MAX_EXPONENT, MAX_EXPONENT))
+
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.log(np.average(y, axis=1, weights=weight).clip(1e-12))
+
+
+class BinaryLogLoss(Loss):
+    """Log loss with one independent output per label."""
+
+    link = "logit"
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (np.logaddexp(0, raw) - y * raw).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.subtract(expit(raw, out), y, out)
+
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        share = np.average(y, axis=1, weights=weight).clip(1e-6, 1 - 1e-6)
+        return np.log(share / (1 - share))
+
+
+class SoftmaxLogLoss(Loss):
+    """Log loss over exclusive classes, with one-hot targets."""
+
+    link = "softmax"
+
+    def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return -(y * log_softmax(raw, axis=0)).sum(axis=0)
+
+    def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+        np.subtract(raw, raw.max(axis=0), out)
+        np.exp(out.clip(-MAX_EXPONENT, 0, out), out)
+        out /= out.sum(axis=0)
+        out -= y
+
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        raw = np.log(np.average(y, axis=1, weights=weight).clip(1e-6))
+        return raw - raw.mean()

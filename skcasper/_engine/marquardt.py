@@ -1,0 +1,153 @@
+"""Train one small network by Levenberg-Marquardt, with a ridge set by the evidence.
+
+The weights that leave one input share a ridge strength, which MacKay's evidence rule
+re-estimates as training goes. That switches off inputs that do not matter.
+"""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from .data import Data, cut
+from .descent import Plan
+from .kernel import Kernel
+from .network import Network
+
+FIRST_RIDGE = 0.1
+EVIDENCE_EVERY = 3
+MAX_RETRIES = 10
+# Training stops after three iterations in a row that each gain less than this share of
+# the noise.
+TOLERANCE = 5e-4
+
+
+class Problem:
+    """A network's loss as a function of the vector of its weights that are in use."""
+
+    def __init__(
+        self, network: Network, data: Data, plan: Plan, rows: np.ndarray
+    ) -> None:
+        self.matrix = network.weights[0]
+        used = network.links.copy()
+        # A hidden neuron does not pick up an input that it does not read now.
+        inputs = np.s_[1 : network.n_inputs, : network.n_hidden]
+        used[inputs] &= self.matrix[inputs] != 0
+        self.sources, self.units = used.nonzero()
+        self._network, self._loss = network, data.loss
+        self._kernel = Kernel(network, plan.height)
+        self._tiles = [
+            data.tile(plan.recipe.view, part)
+            for part in cut([rows], plan.height, len(rows))
+        ]
+
+    def groups(self) -> np.ndarray:
+        """Number the weights by the ridge that they share. Output biases are 0."""
+        n_inputs, n_hidden = self._network.n_inputs, self._network.n_hidden
+        to_output = self.units >= n_hidden
+        groups = np.where(self.sources < n_inputs, self.sources, n_inputs + to_output)
+        groups[(self.sources == 0) & ~to_output] = n_inputs + 2
+        return groups
+
+    def value(self, vector: np.ndarray) -> float:
+        """Load ``vector`` into the network, and return the summed loss."""
+        self.matrix[self.sources, self.units] = vector
+        total = 0.0
+        for X, y, weight in self._tiles:
+            values = self._loss.value(self._kernel.forward(X).astype(float), y)
+            total += (values if weight is None else values * weight).sum()
+        return total
+
+    def linearise(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return the Gauss-Newton matrix's lower half, the gradient and the noise."""
+        kernel, size = self._kernel, len(self.sources)
+        matrix, gradient = np.zeros((size, size), np.float32, "F"), np.zeros(size)
+        slope_sum = curvature_sum = 0.0
+        for X, y, weight in self._tiles:
+            raw = kernel.forward(X)
+            slope = np.empty_like(raw)
+            self._loss.gradient(raw, y, slope)
+            share = 1 if weight is None else weight
+            curvature = self._loss.curvature(raw, y)
+            slope_sum += np.sum(share * slope**2, dtype=float)
+            curvature_sum += np.sum(share * curvature, dtype=float)
+            values = np.vstack([X[0].T, kernel.units[: self._network.n_hidden, 0]])
+            for output, root in enumerate(np.sqrt(share * curvature)):
+                kernel.raw_deltas.fill(0)
+                kernel.raw_deltas[output] = root
+                kernel.backward()
+                jacobian = kernel.deltas[:, 0].take(self.units, axis=0)
+                jacobian *= values.take(self.sources, axis=0)
+                blas.ssyrk(1, jacobian.T, 1, matrix, trans=1, lower=1, overwrite_c=1)
+                gradient += jacobian @ (root * slope[output] / curvature[output])[0]
+        return matrix, gradient, slope_sum / curvature_sum
+
+
+def _cholesky(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
+    shifted = matrix.astype(float, order="F")
+    shifted[np.diag_indices_from(shifted)] += diagonal
+    factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
+    return None if failed else factor
+
+
+def _evidence_ridge(
+    vector: np.ndarray, determined: np.ndarray, groups: np.ndarray, noise: float
+) -> np.ndarray:
+    """Return MacKay's ridge for each weight, with a weak pull to a common value."""
+    counts, squares = np.bincount(groups, determined), np.bincount(groups, vector**2)
+    common = squares[1:].sum() / (counts[1:].sum() + 1e-12) + 1e-12
+    return (noise * (counts + 0.5) / (squares + 0.05 * common))[groups]
+
+
+def marquardt(
+    network: Network, data: Data, plan: Plan, rows: np.ndarray, deadline: float
+) -> tuple[int, str]:
+    """Train one network in place; return the iterations made and why they ended."""
+    problem = Problem(network, data, plan, rows)
+    groups, fixed = problem.groups(), plan.recipe.weight_decay
+    vector = problem.matrix[problem.sources, problem.units].astype(float)
+    ridge = np.where(groups > 0, FIRST_RIDGE if fixed is None else fixed, 0.0)
+    n_values = len(rows) * len(data.y)
+    every = EVIDENCE_EVERY if network.n_hidden else 1
+    loss, damping, n_small = problem.value(vector), 1.0, 0
+    for iteration in range(1, plan.max_epochs + 1):
+        matrix, gradient, dispersion = problem.linearise()
+        if iteration == 1 and fixed is None and network.n_hidden:
+            ridge = np.minimum(ridge, 3 * dispersion)
+        elif iteration > 1 and iteration % every == 0 and fixed is None:
+            # The jitter covers the float32 rounding of the matrix.
+            factor = _cholesky(matrix, ridge + 1e-7 * matrix.diagonal())
+            if factor is not None:
+                inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+                variance = np.einsum("ij,ij->j", inverse, inverse)
+                determined = (1 - ridge * variance).clip(0, 1)
+                noise = dispersion / max(1 - determined.sum() / n_values, 0.1)
+                wanted = _evidence_ridge(vector, determined, groups, noise)
+                ridge = wanted.clip(np.minimum(ridge / 10, noise), ridge * 10)
+
+        gradient += ridge * vector
+        before = loss + 0.5 * ridge @ vector**2
+        for _ in range(MAX_RETRIES):
+            factor = _cholesky(matrix, ridge + damping)
+            if factor is not None:
+                step, _ = lapack.dpotrs(factor, gradient, lower=True)
+                loss = problem.value(vector - step)
+                gain = before - loss - 0.5 * ridge @ (vector - step) ** 2
+                if gain > 0:
+                    break
+            damping *= 4
+        else:
+            problem.value(vector)
+            return iteration, "stalled"
+        vector -= step
+        # Nielsen's rule: trust the quadratic model as far as it predicted the gain.
+        predicted = 0.5 * step @ (gradient + damping * step)
+        damping *= max(0.2, 1 - (2 * min(gain / predicted, 1) - 1) ** 3)
+        n_small = n_small + 1 if gain < TOLERANCE * n_values * dispersion else 0
+        if n_small == 3:
+            return iteration, "stalled"
+        if time.monotonic() > deadline:
+            return iteration, "max_time"
+    return plan.max_epochs, "max_epochs"

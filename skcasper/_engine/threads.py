@@ -1,0 +1,54 @@
+"""Hold BLAS to one thread while the engine runs.
+
+Its products are too small to gain from threads, and RPROP would amplify the last-bit
+differences between thread counts.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+# The limit is global to the process, so the first thread in sets it and the last one
+# out restores it.
+_lock = threading.Lock()
+_holders: set[object] = set()
+_before: dict[Any, int] = {}
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_threads(library: Any, n_threads: int) -> None:
+    # Recent threadpoolctl lets only one Python thread at a time change OpenBLAS's limit,
+    # and ignores the others. Here one thread may set it and another restore it.
+    hand_over = getattr(library, "clear_controlling_thread", lambda force: None)
+    hand_over(force=True)
+    library.set_num_threads(n_threads)
+    hand_over(force=True)
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Limit BLAS to one thread. It may be nested, and entered by several threads."""
+    holder = object()
+    try:
+        with _lock:
+            _holders.add(holder)
+            for library in _libraries():
+                if library.num_threads != 1:
+                    _before.setdefault(library, library.num_threads)
+                    _set_threads(library, 1)
+        yield
+    finally:
+        with _lock:
+            _holders.discard(holder)
+            while _before and not _holders:
+                _set_threads(*_before.popitem())

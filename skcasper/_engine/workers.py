@@ -1,0 +1,85 @@
+"""Share each stage's candidates among joblib's workers."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+
+from .data import Data
+from .stage import Job, Outcome, run_jobs
+
+Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
+
+# Local processes take a second to start and some milliseconds per call. They are used
+# at once on a table with this many rows, and otherwise after a stage this long.
+MANY_ROWS = 10_000
+LONG_STAGE = 0.75
+
+
+@contextmanager
+def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
+    """Yield a function that does what `run_jobs` does, on ``n_jobs`` workers."""
+    backend, _ = get_active_backend()
+    client = getattr(backend, "client", None)
+    # Inside another parallel call joblib offers threads, which would only contend for
+    # the interpreter's lock on cores that are busy already.
+    nested = client is None and backend.nesting_level
+    n_workers = 1 if nested else effective_n_jobs(n_jobs)
+    if n_workers == 1:
+        yield lambda jobs, seconds: run_jobs(jobs, data, seconds)
+        return
+
+    pays = type(backend).__name__ != "LokyBackend" or len(data.weight) >= MANY_ROWS
+    with ExitStack() as stack:
+        shared: Any = data
+        if client is not None:
+            # joblib would send the table again at every stage. Dask passes a future's
+            # value instead, and with a copy on each worker any one of them may die.
+            [shared] = client.scatter([data], broadcast=True, hash=False)
+            stack.callback(shared.release)
+        parallel = stack.enter_context(Parallel(n_workers, batch_size=1))
+
+        def run(jobs: Sequence[Job], seconds: float) -> list[list[Outcome]]:
+            nonlocal pays
+            if pays:
+                return _spread(parallel, n_workers, jobs, shared, seconds)
+            start = time.monotonic()
+            outcomes = run_jobs(jobs, data, seconds)
+            pays = time.monotonic() - start > LONG_STAGE
+            return outcomes
+
+        yield run
+
+
+def _work(jobs: Sequence[Job], data: Any, seconds: float) -> list[list[Outcome]]:
+    # While a cluster is down to one core, joblib runs tasks here, and passes the future.
+    return run_jobs(jobs, data if isinstance(data, Data) else data.result(), seconds)
+
+
+def _spread(
+    parallel: Parallel, n_workers: int, jobs: Sequence[Job], data: Any, seconds: float
+) -> list[list[Outcome]]:
+    """Deal the candidates out in turn, so that each worker has one task."""
+    hands: dict[int, list[tuple[int, range]]] = {}
+    dealt = 0
+    for number, job in enumerate(jobs):
+        for first in range(min(n_workers, len(job.folds))):
+            indices = range(first, len(job.folds), n_workers)
+            hands.setdefault((dealt + first) % n_workers, []).append((number, indices))
+        dealt += len(job.folds)
+    results = parallel(
+        delayed(_work)([jobs[n].take(part) for n, part in hand], data, seconds)
+        for hand in hands.values()
+    )
+    found = {
+        (number, index): outcome
+        for hand, result in zip(hands.values(), results, strict=True)
+        for (number, indices), outcomes in zip(hand, result, strict=True)
+        for index, outcome in zip(indices, outcomes, strict=True)
+    }
+    return [[found[n, i] for i in range(len(job.folds))] for n, job in enumerate(jobs)]

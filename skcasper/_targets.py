@@ -1,0 +1,133 @@
+"""Check targets, and encode them for the engine as (n_outputs, n_rows) in float32."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from ._params import MAX_BYTES
+from ._statistics import Distribution
+from ._table import is_missing
+
+
+def _as_array(y: Any, name: str) -> np.ndarray:
+    """Return y as an ndarray with no missing value."""
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None."
+        )
+    if sparse.issparse(y):
+        y = y.toarray()
+    mixed = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
+    array = np.asarray(y, dtype=object if mixed else None)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(
+            f"{name} must be a 1-D or 2-D array, got the shape {array.shape}."
+        )
+    missing = np.ma.getmask(y) if isinstance(y, np.ma.MaskedArray) else False
+    if array.dtype == object:
+        missing = missing | np.frompyfunc(is_missing, 1, 1)(array).astype(bool)
+    elif array.dtype.kind == "f":
+        missing = missing | np.isnan(array)
+    if np.any(missing):
+        raise ValueError(
+            f"Input {name} contains NaN or another missing value, first in row "
+            f"{np.nonzero(missing)[0][0]}. Drop the rows that have no target."
+        )
+    return (
+        np.asarray(y)
+        if mixed and all(isinstance(v, str) for v in array.flat)
+        else array
+    )
+
+
+def check_numbers(y: Any, name: str) -> np.ndarray:
+    """Return regression targets as float64, of shape (n_rows[, n_outputs])."""
+    array = _as_array(y, name)
+    if array.dtype.kind in "Mm":
+        raise ValueError(f"{name} holds dates or times. Convert it to numbers.")
+    if array.dtype.kind in "OSU":
+        try:
+            array = array.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} must hold numbers for regression: {error}"
+            ) from None
+    return check_array(array, ensure_2d=False, dtype=float, input_name=name)
+
+
+def fit_scaling(y: np.ndarray, weight: np.ndarray, loss: str) -> np.ndarray:
+    """Return the centre and the scale of each output, with shape (2, n_outputs)."""
+    found = []
+    for column in y.reshape(len(y), -1).T:
+        seen = Distribution(column, weight)
+        centre, scale = seen.moments(seen.values)
+        if loss == "poisson":
+            centre, scale = 0.0, centre
+        elif not seen.varies:
+            centre, scale = seen.values[0], abs(centre)
+        elif loss != "squared_error":
+            # Wild targets must not set the units in which a robust loss works.
+            low, centre, high = seen.quantile([0.16, 0.5, 0.84])
+            scale = (high - low) / 2 or scale
+        found.append((centre, scale or 1.0))
+    return np.transpose(found)
+
+
+def check_labels(y: Any, name: str) -> np.ndarray:
+    """Return class labels, of shape (n_rows,), or (n_rows, n_labels) of 0 and 1."""
+    array = _as_array(y, name)
+    if array.dtype == object:
+        kinds = {isinstance(value, str) for value in array.flat}
+        if len(kinds) > 1:
+            raise ValueError(f"{name} mixes text labels with others. Use one type.")
+        if kinds == {False}:
+            array = np.array(array.tolist())
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = column_or_1d(array, warn=True)
+    if array.ndim == 1 and array.dtype.kind in "OUSbiu":
+        return array
+    array = check_array(array, ensure_2d=False, dtype=None, input_name=name)
+    kind = "continuous"
+    if array.ndim == 2:
+        kind = "labels" if np.isin(array, [0, 1]).all() else type_of_target(array)
+    elif array.dtype.kind == "f" and (array % 1 == 0).all():
+        kind = "labels"
+    if kind != "labels":
+        raise ValueError(
+            f"Unknown label type: {kind}. {name} must be one column of class labels or "
+            "several columns of 0 and 1. For a numeric target, use a regressor."
+        )
+    return array
+
+
+def find_classes(y: np.ndarray) -> np.ndarray:
+    """Return the sorted classes of 1-D labels, unless they cannot be classes."""
+    classes = np.unique(y)
+    if len(classes) > max(20, len(y) / 2):
+        raise ValueError(
+            f"y has {len(classes)} distinct labels in {len(y)} rows, so it looks like an "
+            "ID column or a regression target rather than classes."
+        )
+    if 4 * len(classes) * len(y) > MAX_BYTES:
+        raise ValueError(
+            f"{len(classes)} classes on {len(y)} rows need more memory than the limit "
+            f"of {MAX_BYTES >> 30} GiB. Merge rare classes or use fewer rows."
+        )
+    return classes
+
+
+def class_indices(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
+    """Return each label's place in ``classes``."""
+    labels, inverse = np.unique(y, return_inverse=True)
+    place = {label: index for index, label in enumerate(classes.tolist())}
+    if unknown := [label for label in labels.tolist() if label not in place]:
+        raise ValueError(
+            f"{name} has the labels {unknown[:5]}, which are not among the model's "
+            f"classes, {classes.tolist()[:20]}."
+        )
+    return np.array([place[label] for label in labels.tolist()])[inverse]

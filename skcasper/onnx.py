@@ -1,0 +1,203 @@
+"""Export to ONNX. Importing this module registers the estimators with skl2onnx.
+
+The graph computes in float64, as ``predict`` does, and casts its outputs to the type of
+its input.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from skl2onnx import update_registered_converter
+from skl2onnx.algebra import onnx_ops
+from skl2onnx.common import data_types
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+import skcasper
+
+from ._engine.activations import LEAK
+from ._engine.losses import MAX_EXPONENT
+from ._engine.network import Network
+from ._numeric import RAMP_HEIGHT
+
+__all__: list[str] = []
+
+
+class _Graph:
+    """Makes operators by name, taking floats and float arrays as float64 constants."""
+
+    def __init__(self, opset: int) -> None:
+        self._opset = opset
+
+    def __call__(self, name: str, *inputs: Any, **attributes: Any) -> Any:
+        inputs = tuple(np.array([x]) if isinstance(x, float) else x for x in inputs)
+        make = getattr(onnx_ops, f"Onnx{name}")
+        return make(*inputs, op_version=self._opset, **attributes)
+
+    def columns(self, X: Any, indices: np.ndarray) -> Any:
+        return self("Gather", X, np.asarray(indices, np.int64), axis=1)
+
+    def join(self, parts: list[Any]) -> Any:
+        return self("Concat", *parts, axis=1)
+
+    def clip(self, X: Any, low: Any, high: Any) -> Any:
+        return self("Min", self("Max", X, low), high)
+
+
+def _views(op: _Graph, encoding: dict[str, Any], X: Any) -> dict[str, Any]:
+    """Mirror ``_encoding`` for numeric columns."""
+    numeric = encoding["numeric"]
+    z = bent = white = []
+    flags, ramps = [], []
+    if len(numeric["flagged"]):
+        missing = op("IsNaN", op.columns(X, numeric["flagged"]))
+        flags = [op("Cast", missing, to=TensorProto.DOUBLE)]
+    if len(numeric["columns"]):
+        values = op.columns(X, numeric["columns"])
+        values = op("Where", op("IsNaN", values), numeric["centre"], values)
+        if numeric["scaled"]:
+            values = op.clip(values, numeric["low"], numeric["high"])
+            values = op("Div", op("Sub", values, numeric["centre"]), numeric["scale"])
+        z = bent = white = [values]
+    if z and numeric["scaled"]:
+        shifted = op("Sub", z[0], numeric["median"])
+        square = op("Add", op("Mul", op("Mul", shifted, shifted), 2.0), 1.0)
+        shifted = op("Div", shifted, op("Sqrt", op("Sqrt", square)))
+        bent = [
+            op("Div", op("Sub", shifted, numeric["bent_centre"]), numeric["bent_scale"])
+        ]
+    if numeric["whitening"] is not None:
+        white = [op("MatMul", z[0], numeric["whitening"])]
+    if len(numeric["ramp_column"]):
+        ramp = op(
+            "Sub", op.columns(z[0], numeric["ramp_column"]), numeric["ramp_start"]
+        )
+        ramp = op.clip(op("Mul", ramp, numeric["ramp_slope"]), 0.0, 1.0)
+        ramps = [op("Mul", op("Sub", ramp, numeric["ramp_centre"]), RAMP_HEIGHT)]
+
+    first = op.columns(X, np.array([0]))
+    one = op("Where", op("IsNaN", first), 1.0, 1.0)
+    parts = {
+        "plain": [*z, *flags],
+        "white": [*white, *flags],
+        "knots": [*bent, *flags, *ramps],
+        "trunk": [*([X] if encoding["raw"] else []), *z, *flags],
+    }
+    return {view: op.join([one, *columns]) for view, columns in parts.items()}
+
+
+def _activate(op: _Graph, name: str, z: Any) -> Any:
+    if name in ("sigmoid", "logistic"):
+        half = op("Mul", op("Tanh", op("Mul", z, 0.5)), 0.5)
+        return half if name == "sigmoid" else op("Add", half, 0.5)
+    if name in ("relu", "leaky_relu"):
+        return op("Max", z, 0.0 if name == "relu" else op("Mul", z, LEAK))
+    return op("Tanh", z) if name == "tanh" else z
+
+
+def _raw(op: _Graph, state: dict[str, Any], X: Any) -> Any:
+    """Return the raw scores, of shape (n_rows, n_outputs)."""
+    views, model = _views(op, state["encoding"], X), state["models"][-1]
+    one = op.columns(views["plain"], np.array([0]))
+    raw = op("MatMul", one, model["offset"][None])
+    for member in model["members"]:
+        network = Network(**member["network"])
+        *spans, outputs = network.spans()
+        for weights in network.weights.astype(float):
+            sources = views[member["view"]]
+            for span, (_, name) in zip(spans, network.blocks, strict=True):
+                z = op(
+                    "MatMul", sources, weights[: network.n_inputs + span.start, span]
+                )
+                sources = op.join([sources, _activate(op, name, z)])
+            share = member["share"] / len(network)
+            raw = op("Add", raw, op("MatMul", sources, weights[:, outputs] * share))
+    return raw
+
+
+def _classify(op: _Graph, model: Any, raw: Any, text: bool) -> tuple[Any, Any]:
+    """Return the labels and the probabilities."""
+    state, classes = model._state, model.classes_
+    if state["multilabel"]:
+        labels = op("Cast", op("Greater", raw, 0.0), to=TensorProto.INT64)
+        return labels, _activate(op, "logistic", raw)
+    if state["link"] == "logit":
+        raw = op("MatMul", raw, np.array([[0.0, 1.0]]))
+    proba = op(
+        "MatMul", op("Softmax", raw, axis=1), np.eye(len(classes))[state["learnt"]]
+    )
+    index = op("ArgMax", proba, axis=1, keepdims=0)
+    return op("Gather", classes.astype(object if text else np.int64), index), proba
+
+
+def _has_text_labels(model: Any) -> bool:
+    return model.classes_.dtype.kind in "OUS"
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    model, op = operator.raw_operator, _Graph(container.target_opset)
+    state, outputs = model._state, operator.outputs
+    X = op.join([op("Cast", part, to=TensorProto.DOUBLE) for part in operator.inputs])
+    raw = _raw(op, state, X)
+    if is_classifier(model):
+        labels, values = _classify(op, model, raw, _has_text_labels(model))
+        op("Identity", labels, output_names=outputs[:1]).add_to(scope, container)
+    else:
+        if state["link"] == "log":
+            raw = op("Exp", op("Min", raw, MAX_EXPONENT))
+        values = op("Add", op("Mul", raw, state["scaling"][1]), state["scaling"][0])
+    dtype = data_types.guess_proto_type(outputs[-1].type)
+    op("Cast", values, to=dtype, output_names=outputs[-1:]).add_to(scope, container)
+
+
+def _set_shapes(operator: Any) -> None:
+    model, given = operator.raw_operator, operator.inputs[0].type
+    check_is_fitted(model)
+    encoding = model._state["encoding"]
+    if encoding["categorical"].any():
+        names = np.array(model._names())[encoding["categorical"]].tolist()
+        raise NotImplementedError(
+            f"The categorical columns {names} cannot be exported to ONNX. Encode them "
+            "with a OneHotEncoder in a Pipeline, and fit again."
+        )
+    if encoding["sparse"]:
+        raise NotImplementedError(
+            "A model fitted on a wide sparse table cannot be exported to ONNX. Reduce "
+            "the table first, for instance with TruncatedSVD."
+        )
+    n_rows = operator.inputs[0].get_first_dimension()
+    double = isinstance(given, data_types.DoubleTensorType)
+    real = data_types.DoubleTensorType if double else data_types.FloatTensorType
+    if not is_classifier(model):
+        operator.outputs[0].type = real([n_rows, model.n_outputs_])
+        return
+    shape = [n_rows, len(model.classes_)]
+    text = _has_text_labels(model)
+    label = data_types.StringTensorType if text else data_types.Int64TensorType
+    operator.outputs[0].type = label(shape if model._state["multilabel"] else [n_rows])
+    operator.outputs[1].type = real(shape)
+
+
+def _parse(
+    scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
+) -> Any:
+    operator = scope.declare_local_operator(f"Skcasper{type(model).__name__}", model)
+    operator.inputs = inputs
+    for name in ("label", "probabilities") if is_classifier(model) else ("variable",):
+        operator.outputs.append(scope.declare_local_variable(name, inputs[0].type))
+    return operator.outputs
+
+
+for _name in skcasper.__all__:
+    update_registered_converter(
+        getattr(skcasper, _name),
+        f"Skcasper{_name}",
+        _set_shapes,
+        _convert,
+        parser=_parse,
+        # Probabilities are always a plain tensor, so there is no ZipMap to ask for.
+        options={"zipmap": [False]},
+    )

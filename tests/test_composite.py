@@ -1,0 +1,170 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_friedman1
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+
+from skcasper import CompositeCasperClassifier, CompositeCasperRegressor, _trunk
+from skcasper._engine.network import Network
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+
+def frozen(cls, X, y, **params):
+    params = {"hidden_layer_sizes": (7, 4), "max_iter": 30, "random_state": 0} | params
+    return FrozenEstimator(cls(**params).fit(X, y))
+
+
+@pytest.mark.parametrize("variant", ["auto", "ma"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"activation": "relu"},
+        {"activation": "tanh", "solver": "lbfgs"},
+        {"activation": "logistic"},
+        {"activation": "identity"},
+        {"hidden_layer_sizes": ()},
+        {"loss": "poisson"},
+    ],
+    ids=str,
+)
+def test_the_first_stage_is_the_untouched_trunk(X, y, variant, params):
+    X, y = X * [1, 10, 0.1] + 3, 20 + 2 * y
+    trunk = frozen(MLPRegressor, X, y, **params)
+    before = pickle.dumps(trunk)
+    loss = params.get("loss", "squared_error")
+    model = CompositeCasperRegressor(trunk, variant, max_hidden=2, loss=loss).fit(X, y)
+    assert_allclose(next(model.staged_predict(X * 9)), trunk.predict(X * 9), rtol=1e-8)
+    assert pickle.dumps(trunk) == before
+
+
+@pytest.mark.parametrize(
+    "kind", ["binary", "multiclass", "multilabel", "fewer classes"]
+)
+def test_the_first_stage_has_the_trunks_probabilities(X, y, kind):
+    labels = np.array(list("abc"))[np.digitize(y, [-0.5, 0.5])]
+    labels = {"binary": y > 0, "multilabel": (X > 0) * 1}.get(kind, labels)
+    trunk = frozen(MLPClassifier, X, labels)
+    rows = labels != "b" if kind == "fewer classes" else slice(None)
+    model = CompositeCasperClassifier(trunk, max_hidden=8, random_state=0)
+    model.fit(X[rows], labels[rows])
+    assert_allclose(next(model.staged_predict_proba(X)), trunk.predict_proba(X))
+    assert model.score(X[rows], labels[rows]) > 0.8
+
+
+def test_an_overfitted_trunk_is_beaten_although_its_rows_flatter_it():
+    X, y = make_friedman1(1200, noise=1, random_state=0)
+    big = {"hidden_layer_sizes": (60,), "solver": "lbfgs", "max_iter": 600}
+    trunk = frozen(MLPRegressor, X[:200], y[:200], **big)
+    assert trunk.score(X[:200], y[:200]) > 0.99
+    model = CompositeCasperRegressor(trunk, random_state=0).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > trunk.score(X[200:], y[200:]) + 0.03
+    assert model.oob_score_ < 0.97
+
+
+def test_a_better_informed_trunk_is_kept():
+    X, y = make_friedman1(3000, noise=1, random_state=0)
+    X, y = (X - 0.5) * 3.5, (y - 14) / 5
+    good = {"hidden_layer_sizes": (50,), "learning_rate_init": 0.02, "max_iter": 150}
+    trunk = frozen(MLPRegressor, X[60:], y[60:], **good)
+    model = CompositeCasperRegressor(trunk, random_state=0).fit(X[:60], y[:60])
+    assert_allclose(model.predict(X), trunk.predict(X))
+    assert not model.n_hidden_.any()
+
+
+@pytest.mark.parametrize("variant", ["auto", "ma"])
+@pytest.mark.parametrize(("connect", "trunk_step"), [(True, 0), (False, 0.01)])
+def test_connect_and_trunk_step(X, y, variant, connect, trunk_step):
+    model = CompositeCasperRegressor(
+        frozen(MLPRegressor, X, y),
+        variant,
+        connect=connect,
+        trunk_step=trunk_step,
+        max_hidden=2,
+        early_stopping=False,
+    ).fit(X, y)
+    trunk, grown = (
+        Network(**model._state["models"][i]["members"][0]["network"]) for i in (0, -1)
+    )
+    n_sources = len(trunk.links)
+    kept = grown.weights[0, :n_sources][:, [*range(11), -1]]
+    assert np.array_equal(kept, trunk.weights[0].astype("f")) == (trunk_step == 0)
+    assert grown.weights[0, trunk.n_inputs : n_sources, 11:13].any() == connect
+
+
+def test_ma_follows_the_paper(X, y, monkeypatch):
+    labels = y > np.median(y)
+    seen, train = [], _trunk.train_ma_dnn
+    monkeypatch.setattr(
+        _trunk, "train_ma_dnn", lambda *a: seen.append(a[1]) or train(*a)
+    )
+    model = CompositeCasperClassifier(variant="ma", random_state=0).fit(X, labels)
+    assert np.bincount(labels[seen[0]]).tolist() == [40, 40]
+    network = Network(**model._state["models"][-1]["members"][0]["network"])
+    assert [width for width, _ in network.blocks] == [120, 120, 4] + [
+        1
+    ] * model.n_hidden_[0]
+    assert {name for _, name in network.blocks} == {"leaky_relu"}
+    epochs, sizes = model.history_["n_epochs"][1:], model.history_["n_hidden"][1:]
+    assert sizes[-1] == 15 or epochs.sum() == 5000
+    assert not (epochs % (15 + 5 * sizes))[:-1].any()
+    assert (epochs <= 31 * (15 + 5 * sizes)).all()
+    assert np.mean(next(model.staged_predict(X)) == labels) > 0.8
+
+
+def test_a_frozen_trunk_survives_a_search(X, y):
+    model = CompositeCasperRegressor(
+        frozen(MLPRegressor, X, y), max_hidden=4, random_state=0
+    )
+    assert (
+        GridSearchCV(model, {"connect": [True, False]}, cv=2).fit(X, y).best_score_
+        > 0.8
+    )
+
+
+def test_unsuitable_trunks_are_refused(X, y, c):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    trunk = frozen(MLPRegressor, frame, y)
+    for other in (
+        Ridge(),
+        MLPClassifier(),
+        FrozenEstimator(make_pipeline(trunk.estimator)),
+    ):
+        with pytest.raises(TypeError, match="must be an MLPRegressor"):
+            CompositeCasperRegressor(other).fit(X, y)
+    for estimator, args, message in [
+        (FrozenEstimator(MLPRegressor()), (X, y), "not fitted"),
+        (trunk, (X[:, :2], y), "trained on 3"),
+        (trunk, (frame[list("cba")], y), "feature names"),
+        (trunk, (frame.mask(frame > 2), y), "complete, numeric X"),
+        (trunk, (frame, X), "1 identity output"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            CompositeCasperRegressor(estimator).fit(*args)
+    with pytest.raises(ValueError, match=r"labels \[2\]"):
+        CompositeCasperClassifier(frozen(MLPClassifier, X, c)).fit(X, c + 1)
+
+
+def test_an_interrupt_inside_the_mlp_is_not_swallowed(X, y, monkeypatch):
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(MLPRegressor, "_backprop", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        CompositeCasperRegressor().fit(X, y)
+
+
+def test_the_estimator_given_stays_unfitted(X, c):
+    mlp = MLPClassifier((4,), max_iter=10)
+    model = CompositeCasperClassifier(mlp, max_hidden=2, random_state=0)
+    assert_array_equal(
+        model.fit(X, c).predict_proba(X), model.fit(X, c).predict_proba(X)
+    )
+    assert not hasattr(mlp, "coefs_")

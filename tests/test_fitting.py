@@ -1,0 +1,243 @@
+"""What the default learns, and the parameters that steer a fit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.datasets import make_friedman1
+
+from skcasper import CasperClassifier, CasperRegressor
+from skcasper._engine import branch
+from skcasper.datasets import make_hwang, make_hwang_grid, make_two_spirals
+from skcasper.metrics import fvu
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_the_papers_experiment():
+    model = CasperRegressor(
+        "s_casper",
+        weight_decay=1e-5,
+        max_hidden=10,
+        scale=False,
+        early_stopping=False,
+        random_state=0,
+    ).fit(*make_hwang("additive", random_state=0))
+    X, y = make_hwang_grid("additive")
+    errors = [fvu(y, predicted) for predicted in model.staged_predict(X)]
+    assert len(errors) == 11
+    assert errors[-1] < 0.02 < 0.5 < errors[0]
+    assert model.n_hidden_.tolist() == [10]
+    assert model.stop_reason_ == {"s_casper": "max_hidden"}
+    assert not hasattr(model, "oob_score_")
+
+
+def test_two_spirals():
+    model = CasperClassifier(random_state=0).fit(*make_two_spirals())
+    assert model.score(*make_two_spirals(test=True)) > 0.9
+
+
+def test_parity(rng):
+    X = rng.integers(2, size=(1200, 6))
+    y = X.sum(axis=1) % 2
+    assert (
+        CasperClassifier(random_state=0).fit(X[:800], y[:800]).score(X[800:], y[800:])
+        == 1
+    )
+
+
+def test_pure_noise_gives_a_near_constant_model(rng):
+    X, fresh = rng.normal(size=(2, 300, 5))
+    assert (
+        CasperRegressor(random_state=0)
+        .fit(X, rng.normal(size=300))
+        .predict(fresh)
+        .std()
+        < 0.15
+    )
+    model = CasperClassifier(random_state=0).fit(X, rng.integers(2, size=300))
+    assert model.predict_proba(fresh)[:, 1].std() < 0.06
+
+
+def test_a_linear_relation_is_exact(rng):
+    X = rng.lognormal(sigma=0.7, size=(600, 6))
+    y = X @ rng.normal(size=(6, 2)) + 5
+    model = CasperRegressor(random_state=0).fit(X[:300], y[:300])
+    assert fvu(y[300:], model.predict(X[300:])) < 1e-9
+    assert not model.n_hidden_.any()
+
+
+def test_irrelevant_columns_do_little_harm():
+    X, y = make_friedman1(1500, 55, noise=1, random_state=0)
+    model = CasperRegressor(random_state=0).fit(X[:600], y[:600])
+    assert model.score(X[600:], y[600:]) > 0.9
+
+
+def test_multilabel(classifier, X):
+    y = (X > 0).astype(np.int8)
+    model = classifier().fit(X, y)
+    assert model.score(X, y) > 0.85
+    assert model.predict(X).dtype == np.int8
+    assert_array_equal(model.predict_proba(X) > 0.5, model.predict(X))
+
+
+def test_quantile_coverage(rng):
+    X = rng.uniform(size=(4000, 2))
+    y = 3 * X[:, 0] + rng.normal(size=4000) * (0.2 + X[:, 1])
+    model = CasperRegressor(loss="quantile", quantile=0.9, random_state=0)
+    assert (
+        0.87
+        < np.mean(model.fit(X[:1000], y[:1000]).predict(X[1000:]) >= y[1000:])
+        < 0.93
+    )
+
+
+@pytest.mark.parametrize("loss", ["huber", "absolute_error"])
+def test_robust_losses_ignore_wild_targets(loss, rng):
+    X, y = make_hwang("simple", 400, noise=0.2, random_state=0)
+    y[rng.random(400) < 0.05] += 1e4
+    model = CasperRegressor(loss=loss, random_state=0).fit(X, y)
+    assert model.score(*make_hwang_grid("simple")) > 0.99
+
+
+def test_poisson(regressor, rng):
+    X = rng.normal(size=(500, 2))
+    rate = np.exp(1 + 0.7 * X[:, 0])
+    model = regressor(loss="poisson")
+    if hasattr(model, "estimator"):
+        model.set_params(estimator__loss="poisson")
+    predicted = model.fit(X, rng.poisson(rate)).predict(X)
+    assert predicted.min() > 0
+    assert fvu(rate, predicted) < 0.1
+
+
+def test_weights_pull_the_fit_and_their_scale_does_not(X, y):
+    Z, t, weight = np.r_[X, X + 1e-3], np.r_[y, y + 1], np.repeat([1.0, 9.0], 120)
+    predicted = CasperRegressor(random_state=0).fit(Z, t, weight).predict(X)
+    assert np.mean(predicted - y) == pytest.approx(0.9, abs=0.07)
+    tiny = CasperRegressor(random_state=0).fit(Z, t, weight * 2.0**-40).predict(X)
+    assert_allclose(tiny, predicted)
+
+
+def test_class_weight_is_a_sample_weight(classifier, X, y):
+    labels = np.where(y > 1, "rare", "usual")
+    by_class = classifier(class_weight={"rare": 4}).fit(X, labels)
+    by_row = classifier().fit(X, labels, np.where(y > 1, 4, 1))
+    assert_allclose(by_class.predict_proba(X), by_row.predict_proba(X))
+    noise = classifier(class_weight="balanced").fit(X[:, 2:], labels)
+    assert noise.predict_proba(X[:, 2:])[:, 0].mean() > 0.35
+
+
+def test_fitted_attributes(X, y):
+    model = CasperRegressor(n_networks=3, max_hidden=70, random_state=0).fit(X, y)
+    assert model.n_hidden_.shape == (3,)
+    assert 0 < model.n_hidden_.max() <= 70
+    assert model.oob_score_ == pytest.approx(1 - fvu(y, model.oob_prediction_))
+    history = pd.DataFrame(model.history_)
+    assert (
+        history.query("selected and network == 0")["n_hidden"].sum()
+        == model.n_hidden_[0]
+    )
+    assert history["n_epochs"].sum() < model.n_iter_
+    staged = list(model.staged_predict(X))
+    assert len(staged) == history["stage"].max() + 1
+    assert_array_equal(staged[-1], model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"weight_decay": 30.0},
+        {"training_length": 9},
+        {"pool_size": 4},
+        {"activation": "logistic"},
+    ],
+    ids=str,
+)
+def test_explicit_values_act_under_every_variant(regressor, X, y, params):
+    assert not np.allclose(
+        regressor(**params).fit(X, y).predict(X), regressor().fit(X, y).predict(X)
+    )
+
+
+def test_validation_rows_choose_the_size_and_are_not_trained_on(X, y):
+    linear = X[:, :2] @ np.linalg.lstsq(X[:, :2], y, rcond=None)[0]
+    model = CasperRegressor(
+        "s_casper", max_hidden=3, training_length=30, random_state=0
+    )
+    losses = model.fit(X, y, X_val=X, y_val=y).history_["train_loss"]
+    assert model.n_hidden_[0] > 0
+    assert_array_equal(
+        model.fit(X, y, X_val=X, y_val=linear).history_["train_loss"], losses
+    )
+    assert model.n_hidden_[0] == 0
+
+
+def test_no_time_still_gives_a_model(X, y):
+    for variant in ("auto", "sp_casper"):
+        model = CasperRegressor(variant, max_time=0, random_state=0).fit(X, y)
+        assert set(model.stop_reason_.values()) == {"max_time"}
+        assert len(list(model.staged_predict(X))) == 1
+        assert model.score(X, y) > 0.4
+
+
+def test_a_warm_start_trains_only_the_new_stages(X, y, monkeypatch):
+    model = CasperRegressor(
+        "casper", max_hidden=3, early_stopping=False, warm_start=True
+    )
+    model.fit(X, y)
+    insertions, insert = [], branch.insert
+    monkeypatch.setattr(branch, "insert", lambda *a: insertions.append(1) or insert(*a))
+    model.set_params(max_hidden=5).fit(X, y)
+    assert len(insertions) == 2
+    with pytest.raises(ValueError, match="max_hidden=4 is a total"):
+        model.set_params(max_hidden=4).fit(X, y)
+    with pytest.raises(ValueError, match="loss cannot change"):
+        model.set_params(max_hidden=6, loss="huber").fit(X, y)
+
+
+def test_verbose_prints_a_line_per_stage(X, y, capsys):
+    CasperRegressor("casper", max_hidden=3, verbose=1).fit(X, y)
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 3
+    assert "3 hidden" in lines[-1]
+    assert "held-out" in lines[-1]
+
+
+class StopAfterTwoStages:
+    def __init__(self):
+        self.models = []
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+        self.models.append(fitted_estimator)
+        return len(self.models) == 2
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_callback_sees_each_stage_and_stops_growth(regressor, X, y, n_jobs):
+    callback = StopAfterTwoStages()
+    model = regressor(n_jobs=n_jobs, max_hidden=100).set_callbacks(callback).fit(X, y)
+    staged = list(model.staged_predict(X))
+    assert len(staged) == 2
+    assert "callback" in model.stop_reason_.values()
+    assert_allclose([seen.predict(X) for seen in callback.models[:2]], staged)
+
+
+def test_scikit_learns_callbacks(X, c, capsys):
+    frame, labels = pd.DataFrame(X, columns=list("abc")), np.array(["no", "yes"])[c]
+    monitor = ScoringMonitor(scoring="accuracy")
+    model = CasperClassifier("casper", max_hidden=3, random_state=0)
+    model.set_callbacks(monitor, ProgressBar()).fit(frame, labels)
+    scores = monitor.get_logs().data_as_pandas["accuracy"].dropna()
+    assert len(scores) == 4
+    assert model.score(frame, labels) in scores.tolist()
+    assert "100%" in capsys.readouterr().out

@@ -1,0 +1,113 @@
+import os
+
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from skcasper import CasperClassifier, CasperRegressor
+from skcasper._engine import workers
+
+
+def test_processes_give_the_same_model(regressor, X, y, monkeypatch):
+    monkeypatch.setattr(workers, "MANY_ROWS", 0)
+    expected = regressor(n_networks=3).fit(X, y).predict(X)
+    assert_array_equal(regressor(n_networks=3, n_jobs=2).fit(X, y).predict(X), expected)
+
+
+@pytest.mark.parametrize("n_jobs", [2, 3, 50])
+def test_any_split_gives_the_same_model(X, y, n_jobs):
+    model = CasperClassifier(pool_size=2, training_length=10, random_state=0)
+    labels = np.digitize(y, [-0.5, 0.5])
+    expected = model.fit(X, labels).predict_proba(X)
+    with joblib.parallel_config(backend="threading"):
+        model.set_params(n_jobs=n_jobs).fit(X, labels)
+    assert_array_equal(model.predict_proba(X), expected)
+
+
+def test_concurrent_fits_agree_and_restore_global_state(regressor, X, y):
+    def fit():
+        return regressor().fit(X, y).predict(X)
+
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info(), np.random.get_state()[1].tolist()  # noqa: NPY002
+        expected = fit()
+        results = joblib.Parallel(3, prefer="threads")(
+            joblib.delayed(fit)() for _ in range(4)
+        )
+        regressor(random_state=None).fit(X, y)
+        assert (threadpool_info(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
+    assert_array_equal(results, [expected] * 4)
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def count_arrivals():
+    """Make this worker record each table that it unpickles."""
+    from skcasper._engine.data import Data
+
+    def restore(self, state):
+        Data.arrivals += 1
+        self.__dict__.update(state)
+
+    Data.arrivals, Data.__setstate__ = 0, restore
+
+
+def arrivals():
+    from skcasper._engine.data import Data
+
+    return Data.arrivals
+
+
+def on_workers(client, function):
+    """Run a function of this module, which workers cannot import, on each of them."""
+    return client.run(type(function)(function.__code__, {"__name__": "__main__"}))
+
+
+@pytest.mark.parametrize("variant", ["sp_casper", "auto"])
+def test_dask_workers_get_the_table_once_and_give_the_same_model(client, X, y, variant):
+    model = CasperRegressor(variant, max_hidden=8, training_length=20, random_state=0)
+    expected = model.fit(X, y).predict(X)
+    on_workers(client, count_arrivals)
+    before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    with joblib.parallel_config(backend="dask"):
+        model.fit(X, y)
+    after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert_array_equal(model.predict(X), expected)
+    assert all(after[worker] > before[worker] for worker in before)
+    assert list(on_workers(client, arrivals).values()) == [1, 1]
+
+
+def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y):
+    model = CasperRegressor(
+        "sp_casper", max_hidden=5, early_stopping=False, random_state=0
+    )
+    expected = model.fit(X, y).predict(X)
+    pids = client.run(os.getpid)
+
+    def die_in_the_third_task():
+        from skcasper._engine import stage
+
+        split, calls = stage._stacks, []
+
+        def stacks(*args):
+            calls.append(1)
+            return os._exit(1) if len(calls) == 3 else split(*args)
+
+        stage._stacks = stacks
+
+    victim = next(iter(pids))
+    client.run(die_in_the_third_task, workers=[victim])
+    with joblib.parallel_config(backend="dask"):
+        model.fit(X, y)
+    assert_array_equal(model.predict(X), expected)
+    assert pids[victim] not in client.run(os.getpid).values()

@@ -1,0 +1,202 @@
+"""Missing values, categories, frames and sparse input."""
+
+import datetime
+import io
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from skcasper import CasperClassifier, CasperRegressor
+from skcasper._encoding import n_plain
+
+
+def net(**params):
+    return CasperRegressor(
+        **{"max_hidden": 16, "n_networks": 2, "random_state": 0} | params
+    )
+
+
+@pytest.fixture
+def shop():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": rng.normal(size=200),
+            "town": rng.choice(["Ayr", "Bath", "Cork"], 200),
+            "open": rng.random(200) < 0.5,
+        }
+    )
+    effect = frame["town"].map({"Ayr": 0.0, "Bath": 3.0, "Cork": 1.0})
+    return frame, (frame["size"] + effect + frame["open"]).to_numpy()
+
+
+def test_every_spelling_of_a_table_gives_the_same_model(shop):
+    frame, y = shop
+    model = net().fit(frame, y)
+    assert model.score(frame, y) > 0.99
+    polars = pl.DataFrame(frame.to_dict("list"))
+    for other in [
+        frame.convert_dtypes(),
+        frame.astype(object),
+        frame.astype({"town": pd.CategoricalDtype(["Cork", "Derry", "Ayr", "Bath"])}),
+        frame.assign(town=" " + frame["town"] + " ").set_axis(range(400, 0, -2)),
+        pd.read_csv(io.StringIO(frame.to_csv(index=False))),
+        polars,
+        polars.cast({"town": pl.Categorical}),
+        polars.cast({"town": pl.Enum(["Cork", "Bath", "Ayr"])}),
+    ]:
+        assert_allclose(model.predict(other), model.predict(frame))
+        assert_allclose(
+            net().fit(other, y).predict(other), model.predict(frame), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("named", [["town"], [1], [False, True, False]])
+def test_named_categories_match_by_value(shop, named):
+    frame, y = shop
+    frame["town"] = frame["town"].map({"Ayr": 7, "Bath": -2, "Cork": 100})
+    model = net(categorical_features=named).fit(frame, y)
+    assert model.score(frame, y) > 0.99
+    for dtype in (float, str):
+        assert_allclose(
+            model.predict(frame.astype({"town": dtype})), model.predict(frame)
+        )
+
+
+def test_text_in_an_array_must_be_named(shop):
+    frame, y = shop
+    rows = frame.to_numpy().tolist()
+    assert net(categorical_features=[1]).fit(rows, y).score(rows, y) > 0.99
+    with pytest.raises(
+        ValueError, match="'x1' should hold numbers.*categorical_features"
+    ):
+        net().fit(rows, y)
+
+
+def test_text_in_a_numeric_column_at_predict_is_named(shop):
+    frame, y = shop
+    with pytest.raises(ValueError, match="'size' should hold numbers.*1,5"):
+        net().fit(frame, y).predict(frame.assign(size="1,5"))
+
+
+def test_unseen_categories_are_missing_and_average_out(shop):
+    frame, y = shop
+    model = net().fit(frame, y)
+    unseen = model.predict(frame.assign(town="Zug"))
+    for missing in (None, np.nan, pd.NA, ""):
+        assert_array_equal(model.predict(frame.assign(town=missing)), unseen)
+    assert unseen.mean() == pytest.approx(y.mean(), abs=0.1)
+
+
+def test_missingness_carries_signal(classifier, X):
+    gone = X[:, 2] > 0
+    X[gone, 0] = np.nan
+    assert classifier().fit(X[:, :2], gone).score(X[:, :2], gone) > 0.95
+    frame = pd.DataFrame({"a": X[:, 1], "b": np.where(gone, None, "x")})
+    assert classifier().fit(frame, gone).score(frame, gone) > 0.95
+
+
+def test_every_kind_of_missing_number_first_seen_at_predict(X, y):
+    model, gone = net().fit(X, y), X > 1
+    expected = model.predict(np.where(gone, X.mean(axis=0), X))
+    for holed in (
+        np.where(gone, np.nan, X),
+        np.where(gone, None, X),
+        np.where(gone, pd.NA, X),
+        np.ma.masked_array(X, gone),
+        pd.DataFrame(X).mask(gone).astype("Float64"),
+    ):
+        assert_allclose(model.predict(holed), expected)
+
+
+def test_thousands_of_categories_keep_the_width_bounded():
+    rng = np.random.default_rng(0)
+    codes = rng.zipf(1.2, (8000, 3)) % 5000
+    frame = pd.DataFrame(codes).astype("category")
+    y = (codes[:, 0] == 2) * 1.0
+    model = net(training_length=6).fit(frame, y)
+    assert frame.nunique().min() > 1000
+    assert n_plain(model._state["encoding"]) <= 1 + 3 * 256
+    assert model.score(frame, y) > 0.9
+
+
+def test_a_discrete_table_is_learnt():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(12, size=(1500, 1))
+    labels = rng.random(1500) < np.where(codes[:, 0] % 2, 0.85, 0.15)
+    model = CasperClassifier(categorical_features=[0], random_state=0).fit(
+        codes, labels
+    )
+    assert_array_equal(model.predict(np.arange(12)[:, None]), np.arange(12) % 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        [f"id-{i}" for i in range(200)],
+        [f"{i % 40},5" for i in range(200)],
+        [f"{i % 40}" if i % 9 else "?" for i in range(200)],
+    ],
+)
+def test_text_that_is_no_category_gets_a_warning(shop, text):
+    frame, y = shop
+    with pytest.warns(UserWarning, match="Column 'note' has"):
+        model = net().fit(frame.assign(note=text), y)
+    assert model.oob_score_ > 0.95
+
+
+def test_dates_are_refused_with_the_remedy(shop):
+    frame, y = shop
+    days = pd.date_range("2020-01-01", periods=200)
+    frames = [
+        frame.assign(day=column)
+        for column in (
+            days,
+            days.tz_localize("UTC"),
+            days.to_period(),
+            days.date,
+            days - days,
+        )
+    ]
+    frames.append(frame.assign(day=pd.Categorical(days)))
+    frames.append(pl.DataFrame({"day": [datetime.date(2020, 1, 1)] * 200}))
+    for dated in frames:
+        with pytest.raises(
+            ValueError, match="'day' holds dates.*Replace it by numbers"
+        ):
+            net().fit(dated, y)
+
+
+@pytest.mark.parametrize(
+    "kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
+)
+def test_a_narrow_sparse_table_is_its_dense_twin(regressor, X, y, kind):
+    X = X.clip(0)
+    assert_allclose(
+        regressor().fit(kind(X), y).predict(kind(X)), regressor().fit(X, y).predict(X)
+    )
+
+
+def test_a_wide_sparse_table_stays_sparse():
+    rng = np.random.default_rng(0)
+    n_rows, n_columns = 4000, 20_000
+    words = np.c_[
+        rng.integers(20, size=n_rows), rng.integers(20, n_columns, (n_rows, 3))
+    ]
+    year = 2000 + rng.normal(size=n_rows)
+    cells = np.ones(words.size), (np.arange(n_rows).repeat(4), words.ravel())
+    X = sparse.hstack([sparse.csr_array(cells), year[:, None]], "csr")
+    y = words[:, 0] % 2 * 2 + year
+    tracemalloc.start()
+    model = net(max_hidden=4).fit(X[:3500], y[:3500])
+    score = model.score(X[3500:], y[3500:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.15 * n_rows * n_columns * 4
+    assert score > 0.85
+    assert_allclose(model.predict(X[:5].toarray()), model.predict(X[:5]))
