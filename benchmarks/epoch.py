@@ -49,7 +49,7 @@ def torch_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> 
 
 
 def numpy_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> None:
-    """Train one cascade in float64, with one matrix of weights and no allocation games."""
+    """Train one cascade in float64, with one matrix of weights."""
     first = X.shape[1] + 1
     links = np.tri(n_hidden + 1, first + n_hidden, first - 1)
     weights = np.random.default_rng(0).uniform(-0.1, 0.1, links.shape) * links
@@ -85,7 +85,8 @@ def against_baselines(X: np.ndarray, y: np.ndarray) -> None:
     )
     for name, train, n in (("PyTorch", torch_epochs, 20), ("NumPy", numpy_epochs, 100)):
         times = [best_time(lambda: train(X, y, size, n), 2) / n for size in sizes]  # noqa: B023
-        line += f"; {name} takes {np.average(times, weights=epochs) / ours:.1f} times as long"
+        ratio = np.average(times, weights=epochs) / ours
+        line += f"; {name} takes {ratio:.1f} times as long"
     print(line)
 
 

@@ -8,6 +8,7 @@ import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,8 @@ def dask(folder: Path | None) -> None:
                 remote = min(seconds(model.fit, X, y) for _ in range(2))
             per_stage = (remote - local / 2) / (model.history_["stage"].max() + 1)
             print(
-                f"{name}: {local:.1f} s alone, {remote:.1f} s on 2 workers, {1e3 * per_stage:.0f} ms lost per stage"
+                f"{name}: {local:.1f} s alone, {remote:.1f} s on 2 workers, "
+                f"{1e3 * per_stage:.0f} ms lost per stage"
             )
 
 
@@ -136,10 +138,13 @@ def predict(folder: Path | None) -> None:
             models = ours.fit(X, y), make_peer("HistGB", task, 0).fit(X, y)
             for rows, number in ((X_new, 1), (X_new[:1], 50)):
                 a, b = (
-                    min(timeit.repeat(lambda: m.predict(rows), number=number, repeat=3))
+                    min(
+                        timeit.repeat(partial(m.predict, rows), number=number, repeat=3)
+                    )
                     for m in models
-                )  # noqa: B023
-                line += f" {len(rows)} rows in {1e3 * a / number:.2f} ms, {a / b:.2f} of HistGB's;"
+                )
+                line += f" {len(rows)} rows in {1e3 * a / number:.2f} ms,"
+                line += f" {a / b:.2f} of HistGB's;"
         print(line, flush=True)
     for rows in (X_new[:10_000], X_new):
         extra = peak_bytes(ours.predict, rows) - 8 * len(rows)

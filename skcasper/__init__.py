@@ -12,3 +12,7 @@ __all__ = [
     "CompositeCasperClassifier",
     "CompositeCasperRegressor",
 ]
+
+# A stored model then names its class by the public path, which no refactoring changes.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

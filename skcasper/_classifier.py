@@ -10,9 +10,10 @@ from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, compute_class_weight, compute_sample_weight
 
-from ._base import BaseCasper, Sample
+from ._base import BaseCasper
 from ._docs import fill_docstring
 from ._engine.losses import BinaryLogLoss, Loss, SoftmaxLogLoss
+from ._preparation import Sample
 from ._targets import check_labels, class_indices, find_classes
 
 # A class that had no weight in training gets a logit this far below all others.

@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils import Tags
 
 from . import _rows, _trunk
-from ._base import BaseCasper, Sample
+from ._base import BaseCasper
 from ._classifier import CasperClassifier
 from ._docs import fill_docstring
 from ._engine import variants
@@ -21,6 +21,7 @@ from ._engine.insertion import Layout
 from ._engine.network import Network
 from ._engine.recipes import Variant
 from ._engine.variants import Shape
+from ._preparation import Sample
 from ._regressor import CasperRegressor
 from ._table import Table
 

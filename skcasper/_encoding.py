@@ -44,7 +44,7 @@ def fit_encoding(
     n_ramps: int,
 ) -> dict[str, Any]:
     """Learn the encoding from the rows of positive weight, as arrays and built-ins."""
-    numbers, n_rows = table.numbers, np.count_nonzero(weight)
+    numbers, n_rows = table.numbers, int(np.count_nonzero(weight))
     dense = np.arange(numbers.shape[1])
     thin, thin_scale = np.zeros(0, int), np.zeros(0)
     columns: Iterable[np.ndarray] = numbers.T
@@ -56,7 +56,9 @@ def fit_encoding(
     n_ramps = min(n_ramps, most) if scale and most >= 3 else 0
     categories = [
         fit_categories(column, weight, names[j])
-        for column, j in zip(table.categories, np.flatnonzero(categorical), strict=True)
+        for column, j in zip(
+            table.categories, np.flatnonzero(categorical).tolist(), strict=True
+        )
     ]
     n_indicators = sum(len(column["labels"]) for column in categories)
     many = n_indicators > MAX_DENSE_INDICATORS or (
@@ -89,11 +91,13 @@ def _split_sparse(numbers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def input_names(state: dict[str, Any], view: str, names: Sequence[str]) -> list[str]:
     """Name the columns of a view after the table's columns."""
     numeric, mask = state["numeric"], state["categorical"]
-    numbers = [names[j] for j in np.flatnonzero(~mask)]
+    numbers = [names[j] for j in np.flatnonzero(~mask).tolist()]
     kept = [numbers[j] for j in numeric["columns"]]
     found = ["bias", *(names if view == "trunk" and state["raw"] else ()), *kept]
     found += [f"{numbers[j]} missing" for j in numeric["flagged"]]
-    for j, column in zip(np.flatnonzero(mask), state["categories"], strict=True):
+    for j, column in zip(
+        np.flatnonzero(mask).tolist(), state["categories"], strict=True
+    ):
         found += [f"{names[j]}={label}" for label in column["labels"]]
     found += [numbers[j] for j in state["thin"]]
     return found + [kept[j] for j in numeric["ramp_column"] if view == "knots"]

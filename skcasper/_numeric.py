@@ -38,7 +38,8 @@ def fit_numeric(
     n_ramps: int,
 ) -> dict[str, Any]:
     """Learn the scaling of ``(index, values)`` columns, and up to ``n_ramps`` each."""
-    kept, flagged, stats, ramps = [], [], [], []
+    kept: list[int] = []
+    flagged, stats, ramps = [], [], []
     for index, column in columns:
         seen = Distribution(column, weight)
         if len(seen.values) and np.isnan(column[weight > 0]).any():

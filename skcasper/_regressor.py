@@ -11,10 +11,11 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from ._base import BaseCasper, Sample
+from ._base import BaseCasper
 from ._docs import fill_docstring
 from ._engine.losses import INVERSE_LINKS, Huber, Loss, Pinball, Poisson, SquaredError
 from ._params import check_choice
+from ._preparation import Sample
 from ._targets import check_numbers, fit_scaling
 
 _LOSSES: dict[str, type[Loss]] = {

@@ -43,10 +43,17 @@ def check_weight(weight: Any, n_rows: int, name: str) -> np.ndarray:
 
 def order_rows(
     encoding: dict[str, Any], table: Table, y: np.ndarray, weight: np.ndarray, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows to train on, shuffled, and their weights after merging.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Merge and shuffle the rows. ``y`` has the shape (n_outputs, n_rows).
 
-    ``y`` has the shape (n_outputs, n_rows).
+    Returns
+    -------
+    rows : int ndarray of shape (n_kept,)
+        The rows to train on.
+    merged : ndarray of shape (n_kept,)
+        Their weights.
+    twins : int ndarray of shape (n_rows,)
+        For every row, the one into which it was merged.
     """
     stream = np.random.default_rng(seed)
     direction = stream.standard_normal(n_plain(encoding))
@@ -67,7 +74,9 @@ def order_rows(
     starts |= np.bincount(run)[run] > MAX_MERGED
     merged = np.add.reduceat(weight[rows], np.flatnonzero(starts))
     shuffle = stream.permutation(len(merged))
-    return rows[starts][shuffle], merged[shuffle]
+    twins = np.arange(len(weight))
+    twins[rows] = rows[starts][starts.cumsum() - 1]
+    return rows[starts][shuffle], merged[shuffle], twins
 
 
 def strata(y: np.ndarray, loss: Loss) -> np.ndarray:

@@ -72,9 +72,7 @@ def as_table_like(X: Any) -> Any:
             )
         return X
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(
-            np.ma.getmaskarray(X), np.nan if X.dtype.kind in "biuf" else None, X.data
-        )
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
         X = np.array(X, dtype=object)  # keeps the numbers beside the text as they are
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
@@ -122,7 +120,7 @@ def read_table(X: Any, categorical: np.ndarray, names: Sequence[str]) -> Table:
     (numeric,) = np.nonzero(~categorical)
     if _is_frame(X) and not all(_is_plain(dtype) for dtype in set(X.dtypes)):
         numbers = np.empty((X.shape[0], len(numeric)))
-        for place, j in enumerate(numeric):
+        for place, j in enumerate(numeric.tolist()):
             numbers[:, place] = _to_numbers(_column(X, j), names[j])
     else:
         numbers = X.to_numpy() if _is_frame(X) else X
@@ -131,12 +129,13 @@ def read_table(X: Any, categorical: np.ndarray, names: Sequence[str]) -> Table:
             # Integers become floats a tile at a time.
             numbers = numbers.astype(float) if sparse.issparse(numbers) else numbers
         else:
-            columns = zip(numbers.T, numeric, strict=True)
+            columns = zip(numbers.T, numeric.tolist(), strict=True)
             converted = [_to_numbers(column, names[j]) for column, j in columns]
             numbers = np.reshape(converted, (len(numeric), X.shape[0])).T
     _refuse_infinity(numbers, numeric, names)
     categories = [
-        _to_categories(_column(X, j), names[j]) for j in np.flatnonzero(categorical)
+        _to_categories(_column(X, j), names[j])
+        for j in np.flatnonzero(categorical).tolist()
     ]
     return Table(numbers, categories)
 
@@ -157,7 +156,7 @@ def _is_plain(dtype: Any) -> bool:
 def _column(X: Any, j: int) -> Any:
     if sparse.issparse(X):
         return X[:, [j]].toarray()[:, 0]
-    return X.iloc[:, j] if hasattr(X, "iloc") else X[:, int(j)]
+    return X.iloc[:, j] if hasattr(X, "iloc") else X[:, j]
 
 
 def _values(column: Any) -> list[Any]:

@@ -28,7 +28,7 @@ def _as_array(y: Any, name: str) -> np.ndarray:
         raise ValueError(
             f"{name} must be a 1-D or 2-D array, got the shape {array.shape}."
         )
-    missing = np.ma.getmask(y) if isinstance(y, np.ma.MaskedArray) else False
+    missing = np.ma.getmaskarray(y if isinstance(y, np.ma.MaskedArray) else array)
     if array.dtype == object:
         missing = missing | np.frompyfunc(is_missing, 1, 1)(array).astype(bool)
     elif array.dtype.kind == "f":

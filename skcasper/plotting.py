@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import AsinhNorm
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import BaseCasper
@@ -26,13 +29,7 @@ def _check_model(estimator: Any) -> None:
 
 
 def _axes(ax: Any, size: tuple[float, float]) -> Any:
-    if ax is not None:
-        return ax
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError("skcasper.plotting needs matplotlib: install it.") from error
-    return plt.subplots(figsize=size, layout="constrained")[1]
+    return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
 class GrowthDisplay:
@@ -235,20 +232,34 @@ class CascadeDisplay:
         ax.hlines(y, np.r_[np.full(n_inputs, left), x[:n_hidden]], right, **wire)
         ax.vlines(x, y[0] - tall / 2, heads, **wire)
         ax.set(xlim=(left, right), ylim=(y[0] - tall, top + tall), title=self.title)
-        # The side of a crossing in points, so that neighbours do not overlap.
-        box = ax.get_window_extent().size * 72 / ax.figure.dpi
-        side = min(0.78 * (box / [right - left, top - y[0] + 2 * tall]).min(), 11)
         sources, units = np.nonzero(~np.isnan(weights))
-        values = weights[sources, units]
-        limit = np.quantile(np.abs(values), 0.97) or 1.0
-        crossings = ax.scatter(
-            x[units], y[sources], side**2, values, marker="s", cmap="coolwarm",
-            vmin=-limit, vmax=limit, linewidths=0,
-        )  # fmt: skip
-        ax.scatter(
-            x, heads, (1.15 * side) ** 2, "white", edgecolors="black", linewidths=0.6
+        centres = np.c_[x[units], y[sources]]
+        half = (
+            0.42
+            * np.c_[
+                np.where(units < n_hidden, 1, wide),
+                np.where(sources < n_inputs, tall, 1),
+            ]
         )
-        ax.figure.colorbar(crossings, ax=ax, label="weight", shrink=0.6, extend="both")
+        half[:, 0] *= min(max(n_hidden, 4) / 20, 1)
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        # A few weights are far larger than the rest, which a linear scale would blank.
+        limit = np.nanmax(np.abs(weights)) or 1.0
+        crossings = PolyCollection(
+            centres[:, None] + half[:, None] * corners,
+            array=weights[sources, units],
+            cmap="RdBu_r",
+            norm=AsinhNorm(limit / 30, -limit, limit),
+            edgecolors="0.8",
+            linewidths=0.5 if n_hidden <= 40 else 0,
+        )
+        ax.add_collection(crossings)
+        size = min(2400 / (n_hidden + n_inputs), 160) / tall
+        ax.scatter(x, heads, size, "white", edgecolors="black", linewidths=0.6)
+        ticks = limit * np.array([-1, -0.15, 0, 0.15, 1])
+        ax.figure.colorbar(
+            crossings, ax=ax, label="weight", shrink=0.6, ticks=ticks, format="%.2g"
+        )
 
         # Names are the user's text: a dollar sign must not start a formula.
         text = {"parse_math": False, "fontsize": "small"}

@@ -177,6 +177,13 @@ def test_validation_rows_choose_the_size_and_are_not_trained_on(X, y):
     assert model.n_hidden_[0] == 0
 
 
+def test_repeated_rows_share_a_fold_and_a_prediction(X, y):
+    model = CasperRegressor(max_hidden=8, random_state=0).fit(np.r_[X, X], np.r_[y, y])
+    once = CasperRegressor(max_hidden=8, random_state=0).fit(X, y)
+    assert_allclose(model.oob_prediction_, np.tile(once.oob_prediction_, 2))
+    assert np.isfinite(model.oob_prediction_).all()
+
+
 def test_no_time_still_gives_a_model(X, y):
     for variant in ("auto", "sp_casper"):
         model = CasperRegressor(variant, max_time=0, random_state=0).fit(X, y)

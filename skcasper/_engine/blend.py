@@ -43,8 +43,8 @@ class Judge:
         self._shared = all(rows is data.held[0] for rows in data.held)
         self.rows = data.held[0] if self._shared else np.concatenate(data.held)
         n_used = max(MAX_VALUES // len(data.y), 5000)
-        self._used = np.linspace(0, len(self.rows) - 1, min(n_used, len(self.rows)))
-        self._used = self._used.round().astype(int)
+        spaced = np.linspace(0, len(self.rows) - 1, min(n_used, len(self.rows)))
+        self._used = spaced.round().astype(int)
         rows = self.rows[self._used]
         # Platt's targets: no finite sample shows that a class is certain.
         smoothing = 1 / (len(rows) + 2) if data.loss.classifies else 0.0

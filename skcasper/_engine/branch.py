@@ -37,7 +37,7 @@ class Stage:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Stage:
-        return cls(**stored | {"network": Network(**stored["network"])})
+        return replace(cls(**stored), network=Network(**stored["network"]))
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -196,7 +197,8 @@ def descend(
             break
         if stalled.any():
             active = active[going]
-            rows, streams = [rows[i] for i in going], [streams[i] for i in going]
+            rows = list(compress(rows, ~stalled))
+            streams = list(compress(streams, ~stalled))
             past = deque((state[going] for state in past), past.maxlen)
             optimizer.keep(going)
             objective = Objective(

@@ -21,7 +21,7 @@ PLATEAU = 0.9
 # Below this share, what is left is the rounding of float32.
 EXACT = 1e-11
 # Standard errors by which a model must beat a trunk to replace it.
-MIN_EVIDENCE = 1.0
+MIN_EVIDENCE = 2.0
 # The first stage may take this long whatever the time limit, as a model must exist.
 FIRST_STAGE_SECONDS = 0.5
 

@@ -23,9 +23,9 @@ def tile_rows(n_rows: int, n_units: int) -> int:
     return -(-n_rows // n_tiles)
 
 
-def _extent(used: np.ndarray) -> slice:
-    """Return the shortest slice that holds every True of a 1-D mask."""
-    (where,) = used.nonzero()
+def _extent(links: np.ndarray) -> slice:
+    """Return the shortest slice of rows that holds every True of a 2-D mask."""
+    where = np.flatnonzero(links.any(axis=1))
     return slice(where[0], where[-1] + 1) if len(where) else slice(0, 0)
 
 
@@ -64,7 +64,7 @@ class Kernel:
         self.raw = self.units[network.n_hidden :]
         self._forward = []
         for span, name in zip(self._spans, self._names, strict=True):
-            read = _extent(self._links[:, span].any(axis=1))
+            read = _extent(self._links[:, span])
             spare = self._spare[: span.stop - span.start]
             product = (
                 self._inner[:, read, span].swapaxes(1, 2),
@@ -150,7 +150,7 @@ class Kernel:
     def _backward(self) -> list[tuple[Any, ...]]:
         calls = []
         for span in reversed(self._spans[:-1]):
-            fed = _extent(self._links[span].any(axis=0))
+            fed = _extent(self._links[span].T)
             spare = self._spare[: span.stop - span.start]
             operands = (
                 self._inner[:, span, fed],
@@ -169,7 +169,7 @@ class Kernel:
             if span.stop - start < PANEL_WIDTH and span is not self._spans[-1]:
                 continue
             panel, start = slice(start, span.stop), span.stop
-            read = _extent(self._links[:, panel].any(axis=1))
+            read = _extent(self._links[:, panel])
             if read.stop:
                 deltas = self.deltas[panel].transpose(1, 2, 0)
                 calls.append(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -64,6 +63,8 @@ MA_TRUNK = Recipe(
 
 # Bounds on the default's stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS = 150, 400_000
+# On more rows than this, few networks and small ones have to do.
+LONG = 100_000
 
 PUBLISHED = {recipe.name: recipe for recipe in (CASPER, S_CASPER, SP_CASPER, MA)}
 
@@ -88,11 +89,11 @@ class Shape(NamedTuple):
 
 def auto(shape: Shape) -> Variant:
     """Return the default: two or three branches that suit different tables."""
-    n_networks = 4 if shape.n_rows <= 100_000 else 2
+    n_networks = 4 if shape.n_rows <= LONG else 2
     recipes = [_wide(shape)]
     if not shape.sparse:
         recipes.append(_smooth(shape))
-    if shape.n_inputs > 12:
+    if shape.n_inputs > max(12, shape.n_rows / 2000):
         recipes.append(_selective(shape))
     return Variant(tuple(recipes), n_networks, blend=True)
 
@@ -120,23 +121,28 @@ def _wide(shape: Shape) -> Recipe:
     sparsity = shape.n_inputs / max(shape.n_values, 1)
     batch_size = int(max(min(3.5 * n_rows**0.5, 1000), 96, 2 * sparsity))
     # A stage visits more rows on a longer table, but far from proportionally more.
-    visits = min(max(n_rows, 1000), (n_rows * 12_000) ** 0.5)
-    visits *= 30 if shape.classifies else 20
+    visits = min(max(n_rows, 1000), (max(n_rows, 1000) * 3000) ** 0.5)
+    visits = max(visits, n_rows / 5) * (30 if shape.classifies else 20)
+    # The more rows, the less there is to gain from regularisation and from
+    # the noise of large steps.
+    damping = min(3000 / n_rows, 1) ** 0.5
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
-    max_hidden = 128 if n_rows <= 8000 else 192
+    max_hidden = 192 if 8000 < n_rows <= LONG else 128
     return Recipe(
         name="wide",
         view="knots",
         activation="relu",
         optimizer="annealed",
-        steps=Steps(initial=0.05, incoming=0.02, outgoing=0.012, old=0.012),
-        training_length=min(math.ceil(visits / n_rows), 200),
+        steps=Steps(
+            initial=0.05, incoming=0.02, outgoing=0.012 * damping**0.4, old=0.012
+        ),
+        training_length=min(max(round(visits / n_rows), 1), 200),
         max_hidden=max(min(max_hidden, MAX_WEIGHTS // shape.n_inputs), 8),
         widths=(64,),
         patience=2,
         plateau=6,
         batch_size=batch_size,
-        shrinkage=Shrinkage(weights=0.15, inputs=0.05),
+        shrinkage=Shrinkage(weights=0.15 * damping, inputs=0.05 * damping),
         smoothing=0.05 if shape.classifies else 0.0,
     )
 
@@ -149,7 +155,7 @@ def _selective(shape: Shape) -> Recipe:
         name="selective",
         max_hidden=min(32, wide.max_hidden),
         widths=(8, 8, 16),
-        shrinkage=Shrinkage(weights=0.05, inputs=4.0),
+        shrinkage=Shrinkage(wide.shrinkage.weights / 3, wide.shrinkage.inputs * 80),
     )
 
 
@@ -158,8 +164,12 @@ def _smooth(shape: Shape) -> Recipe:
     wide = _wide(shape)
     smooth = replace(wide, name="smooth", view="white", activation="tanh")
     n_linear = shape.n_inputs * shape.n_outputs
-    if shape.classifies or n_linear > 1200:
+    # Levenberg-Marquardt could afford only a small sample of a long table.
+    if shape.classifies or n_linear > 1200 or shape.n_rows > LONG / 2:
         return smooth
+    # An iteration costs rows times outputs times the square of the weights.
+    max_rows = int(3000 * max(shape.n_rows / 3000, 1) ** 0.25)
+    affordable = int((7e8 / min(shape.n_rows, max_rows)) ** 0.5)
     return replace(
         smooth,
         optimizer="marquardt",
@@ -170,6 +180,6 @@ def _smooth(shape: Shape) -> Recipe:
         patience=1,
         plateau=3,
         batch_size=None,
-        max_rows=int((4000 * shape.n_rows) ** 0.5),
-        max_weights=min(max(shape.n_rows, 400), 1000) + 4 * shape.n_inputs,
+        max_rows=max_rows,
+        max_weights=min(max(shape.n_rows, 400), affordable) + 4 * shape.n_inputs,
     )
