@@ -154,7 +154,7 @@ def predict(folder: Path | None) -> None:
 def features(folder: Path | None) -> None:
     """Time each feature on short and long, narrow and wide tables."""
     rows = {}
-    for shape in ((100, 10), (100, 500), (10_000, 10), (10_000, 500)):
+    for shape in ((100, 10), (100, 200), (10_000, 10), (10_000, 200)):
         X, y, _ = make_table(*shape)
         frame = (
             pd.DataFrame(X)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .data import Data
 from .descent import Plan
-from .insertion import Layout, initial_network, insert, step_sizes
+from .insertion import Layout, initial_network, insert, n_read, step_sizes
 from .network import Network
 from .recipes import Recipe
 from .stage import Job, Outcome
@@ -163,9 +163,10 @@ class Branch:
         if recipe.max_epochs and self._n_epochs() >= recipe.max_epochs:
             return "max_epochs"
         width = sizes[len(self.stages)] - sizes[len(self.stages) - 1]
-        n_sources, n_outputs = len(last.network.links), last.network.n_outputs
-        n_weights = np.count_nonzero(last.network.weights[0]) + width * n_sources
-        if recipe.max_weights and n_weights * n_outputs**0.5 > recipe.max_weights:
+        network = last.network
+        n_new = width * (n_read(network, width, recipe) + network.n_hidden)
+        n_weights = np.count_nonzero(network.weights[0]) + n_new
+        if n_weights * network.n_outputs**0.5 > (recipe.max_weights or np.inf):
             return "max_weights"
         return None
 

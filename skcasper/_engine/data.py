@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -69,15 +69,15 @@ class Data:
             y += smoothing * self._prior.reshape(-1, *[1] * rows.ndim)
         return y
 
-    def tile(self, view: str, rows: np.ndarray, smoothing: float = 0.0) -> Tile:
-        """Gather ``rows``, of shape (n_networks, n_rows). An index of -1 is padding."""
-        inputs = self.views[view]
+    def tiles(self, view: str, rows: np.ndarray, smoothing: float = 0.0) -> list[Tile]:
+        """Gather ``rows``, of shape (n_tiles, n_networks, height). -1 is padding."""
+        inputs, y = self.views[view], self.targets(rows, smoothing).swapaxes(0, 1)
         dense = isinstance(inputs, np.ndarray)
-        X = inputs.take(rows, axis=0) if dense else inputs[rows[0]]
-        weight = None
+        X = inputs.take(rows, axis=0) if dense else [inputs[part[0]] for part in rows]
+        weight: Any = [None] * len(rows)
         if rows.min() < 0 or self._weighted:
             weight = self.weight[rows] * (rows >= 0)
-        return Tile(X, self.targets(rows, smoothing), weight)
+        return list(map(Tile, X, y, weight))
 
     def raw(self, view: str, network: Network, rows: np.ndarray) -> np.ndarray:
         """Return one network's raw scores, of shape (n_outputs, len(rows))."""
@@ -95,10 +95,13 @@ class Data:
         return float(np.average(values, weights=self.weight[rows]))
 
 
-def cut(rows: Sequence[np.ndarray], height: int, n_rows: int) -> Iterator[np.ndarray]:
-    """Yield the networks' row indices in tiles that cover ``n_rows``, padded by -1."""
-    padded = np.full((len(rows), -(-n_rows // height) * height), -1)
-    for target, own in zip(padded, rows, strict=True):
-        target[: len(own)] = own
-    for start in range(0, padded.shape[1], height):
-        yield padded[:, start : start + height]
+def cut(rows: Sequence[np.ndarray], height: int, n_rows: int) -> np.ndarray:
+    """Cut each network's row indices into tiles that cover ``n_rows``, padded by -1.
+
+    Rows of shape (..., n_own) give the shape (..., n_tiles, n_networks, height).
+    """
+    leading, n_tiles = rows[0].shape[:-1], -(-n_rows // height)
+    padded = np.full((*leading, len(rows), n_tiles * height), -1)
+    for index, own in enumerate(rows):
+        padded[..., index, : own.shape[-1]] = own
+    return padded.reshape(*leading, len(rows), n_tiles, height).swapaxes(-2, -3)

@@ -25,6 +25,9 @@ from .optimizers import (
 )
 from .recipes import Recipe
 
+# Mini-batches are gathered this many rows at a time, which saves calls.
+GATHERED_ROWS = 1200
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -76,14 +79,14 @@ class Objective:
         self.kernel = Kernel(network, plan.height)
         self._data, self._plan, self._rows = data, plan, rows
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
-        self._whole = self._tiles(rows, plan.n_rows) if plan.n_batches == 1 else None
+        self._whole = self._all_tiles() if plan.n_batches == 1 else None
 
-    def _tiles(self, rows: Sequence[np.ndarray], n_rows: int) -> list[Tile]:
+    def _gather(self, rows: np.ndarray) -> list[Tile]:
         recipe = self._plan.recipe
-        return [
-            self._data.tile(recipe.view, part, recipe.smoothing)
-            for part in cut(rows, self._plan.height, n_rows)
-        ]
+        return self._data.tiles(recipe.view, rows, recipe.smoothing)
+
+    def _all_tiles(self) -> list[Tile]:
+        return self._gather(cut(self._rows, self._plan.height, self._plan.n_rows))
 
     def batches(self, streams: Sequence[np.random.Generator]) -> Iterator[list[Tile]]:
         """Yield the tiles of each batch of one epoch."""
@@ -95,8 +98,13 @@ class Objective:
             np.resize(stream.permutation(rows), (n_batches, size))
             for stream, rows in zip(streams, self._rows, strict=True)
         ]
-        for batch in np.stack(order, axis=1):
-            yield self._tiles(batch, size)
+        batches = cut(order, self._plan.height, size)
+        n_tiles, n_together = batches.shape[1], max(GATHERED_ROWS // size, 1)
+        for first in range(0, n_batches, n_together):
+            some = batches[first : first + n_together]
+            tiles = self._gather(some.reshape(-1, *some.shape[2:]))
+            for start in range(0, len(tiles), n_tiles):
+                yield tiles[start : start + n_tiles]
 
     def gradient(self, tiles: list[Tile]) -> np.ndarray:
         """Return the gradient, shaped like the weights, until the next call."""
@@ -117,7 +125,7 @@ class Objective:
     def mean_loss(self) -> np.ndarray:
         """Return each network's mean loss on its rows."""
         total, mass = np.zeros((2, len(self._rows)))
-        for X, y, weight in self._whole or self._tiles(self._rows, self._plan.n_rows):
+        for X, y, weight in self._whole or self._all_tiles():
             values = self._data.loss.value(self.kernel.forward(X).astype(float), y)
             weight = np.ones_like(values) if weight is None else weight.astype(float)
             total += (values * weight).sum(axis=1)

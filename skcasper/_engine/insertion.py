@@ -14,7 +14,8 @@ from .recipes import Recipe
 # scale, relative to those from inputs: many hidden neurons move together.
 INNER_SCALE = 0.45
 # A Levenberg-Marquardt block reads only the most used inputs, up to this many weights,
-# as an iteration costs the square of the weights in use.
+# as an iteration costs the square of the weights in use. The first may have twice as
+# many, since a linear network does not show which inputs matter.
 MAX_NEW_WEIGHTS = 128
 
 
@@ -42,6 +43,15 @@ def newest_group(network: Network) -> tuple[slice, slice]:
     return slice(0, network.n_inputs + units.start), units
 
 
+def n_read(network: Network, width: int, recipe: Recipe) -> int:
+    """Return how many inputs a new block of this width reads at most."""
+    if recipe.optimizer != "marquardt":
+        return network.n_inputs
+    return min(
+        MAX_NEW_WEIGHTS * (1 if network.n_hidden else 2) // width, network.n_inputs
+    )
+
+
 def insert(
     network: Network,
     width: int,
@@ -62,9 +72,8 @@ def insert(
             spread = np.where(reads, 1.0, 0.0)
             spread[layout.n_leading : n_inputs] = 0
             spread[n_inputs:] *= INNER_SCALE
-            if recipe.optimizer == "marquardt" and network.n_hidden:
-                use = np.linalg.norm(weights[1:n_inputs], axis=1)
-                spread[1 + np.argsort(-use)[MAX_NEW_WEIGHTS // width :]] = 0
+            use = np.linalg.norm(weights[1:n_inputs], axis=1)
+            spread[1 + np.argsort(-use)[n_read(network, width, recipe) :]] = 0
             spread *= recipe.gain / np.linalg.norm(spread)
             spread[0] = 0.5
             incoming[:] = stream.standard_normal(incoming.shape) * spread[:, None]

@@ -38,10 +38,7 @@ class Problem:
         self.sources, self.units = used.nonzero()
         self._network, self._loss = network, data.loss
         self._kernel = Kernel(network, plan.height)
-        self._tiles = [
-            data.tile(plan.recipe.view, part)
-            for part in cut([rows], plan.height, len(rows))
-        ]
+        self._tiles = data.tiles(plan.recipe.view, cut([rows], plan.height, len(rows)))
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""

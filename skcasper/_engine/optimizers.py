@@ -179,7 +179,7 @@ class AnnealedAdam(Adam):
     """Adam whose steps rise, hold and fall to zero over a known number of updates."""
 
     MEMORY = 0.99
-    RISE, FALL, SHRINK_EVERY = 0.1, 0.7, 4
+    RISE, FALL, SHRINK_EVERY = 0.1, 0.7, 6
 
     def __init__(
         self,

@@ -121,8 +121,8 @@ def _wide(shape: Shape) -> Recipe:
     sparsity = shape.n_inputs / max(shape.n_values, 1)
     batch_size = int(max(min(3.5 * n_rows**0.5, 1000), 96, 2 * sparsity))
     # A stage visits more rows on a longer table, but far from proportionally more.
-    visits = min(max(n_rows, 1000), (max(n_rows, 1000) * 3000) ** 0.5)
-    visits = max(visits, n_rows / 5) * (30 if shape.classifies else 20)
+    visits = max(min(n_rows, (n_rows * 3000) ** 0.5), n_rows / 5, 800)
+    visits *= 22 if shape.classifies else 20
     # The more rows, the less there is to gain from regularisation and from
     # the noise of large steps.
     damping = min(3000 / n_rows, 1) ** 0.5
@@ -181,5 +181,6 @@ def _smooth(shape: Shape) -> Recipe:
         plateau=3,
         batch_size=None,
         max_rows=max_rows,
-        max_weights=min(max(shape.n_rows, 400), affordable) + 4 * shape.n_inputs,
+        max_weights=min(max(shape.n_rows, 400), affordable)
+        + min(4 * shape.n_inputs, 150),
     )

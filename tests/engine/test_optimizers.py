@@ -68,5 +68,5 @@ def test_shrinkage_spares_biases_and_frozen_weights_and_hits_unused_inputs():
     before = np.array([[[1.0], [1.0], [0.5], [1.0]]])
     weights = before.copy()
     adam.update(weights, np.zeros_like(weights), 0)
-    # 4 updates' worth: 0.04 * (1 + 0.625 / 1) and 0.04 * (1 + 0.625 / 0.25).
-    assert_allclose((weights / before).ravel(), [1, 0.935, 0.86, 1])
+    # 6 updates' worth: 0.06 * (1 + 0.625 / 1) and 0.06 * (1 + 0.625 / 0.25).
+    assert_allclose((weights / before).ravel(), [1, 0.9025, 0.79, 1])
