@@ -69,11 +69,24 @@ class Data:
             y += smoothing * self._prior.reshape(-1, *[1] * rows.ndim)
         return y
 
-    def tiles(self, view: str, rows: np.ndarray, smoothing: float = 0.0) -> list[Tile]:
-        """Gather ``rows``, of shape (n_tiles, n_networks, height). -1 is padding."""
+    def tiles(
+        self,
+        view: str,
+        rows: np.ndarray,
+        smoothing: float = 0.0,
+        out: np.ndarray | None = None,
+    ) -> list[Tile]:
+        """Gather ``rows``, of shape (n_tiles, n_networks, height). -1 is padding.
+
+        Dense inputs are written to ``out``, if it is given.
+        """
         inputs, y = self.views[view], self.targets(rows, smoothing).swapaxes(0, 1)
         dense = isinstance(inputs, np.ndarray)
-        X = inputs.take(rows, axis=0) if dense else [inputs[part[0]] for part in rows]
+        X = (
+            inputs.take(rows, 0, out, "wrap")
+            if dense
+            else [inputs[part[0]] for part in rows]
+        )
         weight: Any = [None] * len(rows)
         if rows.min() < 0 or self._weighted:
             weight = self.weight[rows] * (rows >= 0)

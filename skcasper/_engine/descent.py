@@ -79,11 +79,19 @@ class Objective:
         self.kernel = Kernel(network, plan.height)
         self._data, self._plan, self._rows = data, plan, rows
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
+        self._inputs = np.empty(0)
         self._whole = self._all_tiles() if plan.n_batches == 1 else None
 
     def _gather(self, rows: np.ndarray) -> list[Tile]:
-        recipe = self._plan.recipe
-        return self._data.tiles(recipe.view, rows, recipe.smoothing)
+        """Return tiles that last until the next call."""
+        recipe, out = self._plan.recipe, None
+        inputs = self._data.views[recipe.view]
+        if isinstance(inputs, np.ndarray):
+            # Fresh memory for every batch would cost more than filling it.
+            if len(self._inputs) < len(rows):
+                self._inputs = np.empty((*rows.shape, inputs.shape[1]), inputs.dtype)
+            out = self._inputs[: len(rows)]
+        return self._data.tiles(recipe.view, rows, recipe.smoothing, out)
 
     def _all_tiles(self) -> list[Tile]:
         return self._gather(cut(self._rows, self._plan.height, self._plan.n_rows))

@@ -13,7 +13,7 @@ from scipy.linalg import blas, lapack
 
 from .data import Data, cut
 from .descent import Plan
-from .kernel import Kernel
+from .kernel import Kernel, tile_rows
 from .network import Network
 
 FIRST_RIDGE = 0.1
@@ -37,8 +37,13 @@ class Problem:
         used[inputs] &= self.matrix[inputs] != 0
         self.sources, self.units = used.nonzero()
         self._network, self._loss = network, data.loss
-        self._kernel = Kernel(network, plan.height)
-        self._tiles = data.tiles(plan.recipe.view, cut([rows], plan.height, len(rows)))
+        size = len(self.sources)
+        height = min(plan.height, tile_rows(len(rows), 1 + size // 4))
+        self._kernel = Kernel(network, height)
+        self._jacobian = np.empty((2, size, height), np.float32)
+        self._curvature = np.empty((size, size), np.float32, "F")
+        self._factor = np.empty((size, size), order="F")
+        self._tiles = data.tiles(plan.recipe.view, cut([rows], height, len(rows)))
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""
@@ -59,8 +64,13 @@ class Problem:
 
     def linearise(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the Gauss-Newton matrix's lower half, the gradient and the noise."""
-        kernel, size = self._kernel, len(self.sources)
-        matrix, gradient = np.zeros((size, size), np.float32, "F"), np.zeros(size)
+        kernel, matrix, (jacobian, spare) = (
+            self._kernel,
+            self._curvature,
+            self._jacobian,
+        )
+        matrix.fill(0)
+        gradient = np.zeros(len(matrix))
         slope_sum = curvature_sum = 0.0
         for X, y, weight in self._tiles:
             raw = kernel.forward(X)
@@ -75,18 +85,18 @@ class Problem:
                 kernel.raw_deltas.fill(0)
                 kernel.raw_deltas[output] = root
                 kernel.backward()
-                jacobian = kernel.deltas[:, 0].take(self.units, axis=0)
-                jacobian *= values.take(self.sources, axis=0)
+                kernel.deltas[:, 0].take(self.units, 0, jacobian, "wrap")
+                jacobian *= values.take(self.sources, 0, spare, "wrap")
                 blas.ssyrk(1, jacobian.T, 1, matrix, trans=1, lower=1, overwrite_c=1)
                 gradient += jacobian @ (root * slope[output] / curvature[output])[0]
         return matrix, gradient, slope_sum / curvature_sum
 
-
-def _cholesky(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
-    shifted = matrix.astype(float, order="F")
-    shifted[np.diag_indices_from(shifted)] += diagonal
-    factor, failed = lapack.dpotrf(shifted, lower=True, overwrite_a=True)
-    return None if failed else factor
+    def cholesky(self, diagonal: np.ndarray) -> np.ndarray | None:
+        """Factorise the last Gauss-Newton matrix plus a diagonal, if it is definite."""
+        self._factor[:] = self._curvature
+        self._factor[np.diag_indices_from(self._factor)] += diagonal
+        factor, failed = lapack.dpotrf(self._factor, lower=True, overwrite_a=True)
+        return None if failed else factor
 
 
 def _evidence_ridge(
@@ -115,7 +125,7 @@ def marquardt(
             ridge = np.minimum(ridge, 3 * dispersion)
         elif iteration > 1 and iteration % every == 0 and fixed is None:
             # The jitter covers the float32 rounding of the matrix.
-            factor = _cholesky(matrix, ridge + 1e-7 * matrix.diagonal())
+            factor = problem.cholesky(ridge + 1e-7 * matrix.diagonal())
             if factor is not None:
                 inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
                 variance = np.einsum("ij,ij->j", inverse, inverse)
@@ -127,7 +137,7 @@ def marquardt(
         gradient += ridge * vector
         before = loss + 0.5 * ridge @ vector**2
         for _ in range(MAX_RETRIES):
-            factor = _cholesky(matrix, ridge + damping)
+            factor = problem.cholesky(ridge + damping)
             if factor is not None:
                 step, _ = lapack.dpotrs(factor, gradient, lower=True)
                 loss = problem.value(vector - step)
