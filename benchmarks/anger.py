@@ -19,7 +19,7 @@ from tables import read_table
 
 from skcasper import CompositeCasperClassifier
 
-FEATURES = ["Mean", "Std", "Diff1", "Diff2", "PCAd1", "PCAd2"]
+FEATURES = ["mean", "std", "diff1", "diff2", "pcad1", "pcad2"]
 PAPER = {"DNN on all training rows": 82.55, "ma: trunk": 76.67, "ma": 70.85}
 REMEDIES: dict[str, dict[str, Any]] = {
     "ma, connect": {"connect": True},

@@ -23,8 +23,8 @@ from skcasper.metrics import fvu
 TARGETS = {
     "ames": "price",
     "horse_colic": "outcome",
-    "penguins": "Species",
-    "titanic": "Survived",
+    "penguins": "species",
+    "titanic": "survived",
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,13 +40,20 @@ class Table:
 
 
 def read_table(path: Path, *columns: str) -> pd.DataFrame:
-    """Read a comma-separated file whose header must name ``columns``."""
-    frame = pd.read_csv(path).dropna(how="all")
+    """Read a CSV file whose header must name ``columns``, given in lower case."""
+    try:
+        frame = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig")
+    except (ValueError, csv.Error) as error:
+        raise SystemExit(
+            f"{path}: not a table with a header on line 1: {error}"
+        ) from None
+    frame = frame.dropna(how="all").dropna(how="all", axis="columns")
+    frame.columns = frame.columns.str.strip().str.lower()
     absent = [column for column in columns if column not in frame]
     if absent:
         raise SystemExit(
-            f"{path}: the first line must be a comma-separated header that names "
-            f"{absent}, but it reads as {frame.columns.tolist()[:8]}."
+            f"{path}: needs a header on line 1, and values under "
+            f"{absent}, but its columns are {frame.columns.tolist()[:8]}."
         )
     return frame
 

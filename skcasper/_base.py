@@ -85,8 +85,9 @@ class BaseCasper(CallbackSupportMixin, Preparation):
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A row of weight 0 is ignored.
         X_val : {array-like, sparse matrix, data frame}, default=None
-            Rows on which to choose the size, in place of random folds of ``X``. They
-            are never trained on. Pass them if rows are ordered in time or grouped.
+            Rows on which to choose the size and weigh the branches, in place of random
+            folds of ``X``. No network trains on them. Pass them if rows are ordered in
+            time or grouped.
         y_val : array-like, default=None
             Targets of ``X_val``.
         sample_weight_val : array-like, default=None

@@ -52,8 +52,14 @@ def fit_categories(column: Categories, weight: np.ndarray, name: str) -> dict[st
         missing = len(labels)
         labels.append("(missing)")
     if len(labels) < 2:
-        return {"slots": {}, "labels": [], "missing": -1, "shares": np.zeros(0)}
-    state = {"slots": slots, "labels": labels, "missing": missing}
+        return {
+            "slots": {},
+            "labels": [],
+            "name": name,
+            "missing": -1,
+            "shares": np.zeros(0),
+        }
+    state = {"slots": slots, "labels": labels, "name": name, "missing": missing}
     found = to_slots(state, column)
     shares = np.bincount(found[weight > 0], weight[weight > 0], len(labels))
     return state | {"shares": shares / shares.sum()}
@@ -61,6 +67,15 @@ def fit_categories(column: Categories, weight: np.ndarray, name: str) -> dict[st
 
 def to_slots(state: dict[str, Any], column: Categories) -> np.ndarray:
     """Return each row's indicator, or -1 where it gets the indicators' means."""
+    keys = [key for key in column.keys if key is not None]
+    closed = state["labels"] and "(rare)" not in state["labels"]
+    if closed and len(keys) > 1 and state["slots"].keys().isdisjoint(keys):
+        warnings.warn(
+            f"Column {state['name']!r} has none of the categories seen in training, so "
+            f"all of it counts as missing: it has {keys[:3]}, not {state['labels'][:3]}.",
+            UserWarning,
+            stacklevel=2,
+        )
     slots = [state["slots"].get(key, state["missing"]) for key in column.keys]
     return np.array(slots, np.int32)[column.codes]
 

@@ -62,6 +62,11 @@ class CompositeMixin(BaseCasper):
     def _start(
         self, variant: Variant, data: Data, samples: list[Sample], deadline: float
     ) -> Growth:
+        if variant.blend and self.early_stopping and not data.held:
+            # Too few rows to hold any out, so nothing could show a gain over the trunk.
+            variant = replace(
+                variant, recipes=(replace(variant.recipes[0], max_hidden=0),)
+            )
         state, branches = self._state, self._branches(variant)
         trunk_rows = data.train[-1]
         if self.variant == "ma" and self._frozen is None:

@@ -226,8 +226,8 @@ class Preparation(BaseEstimator):
 
 
 def _draw_seed(random_state: Any) -> int:
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
     try:
         return int(check_random_state(random_state).randint(2**31, dtype=np.int64))
     except ValueError as error:

@@ -119,6 +119,12 @@ def test_ma_follows_the_paper(X, y, monkeypatch):
     assert np.mean(next(model.staged_predict(X)) == labels) > 0.8
 
 
+def test_a_handful_of_rows_leaves_the_trunk_alone(X, y):
+    trunk = frozen(MLPRegressor, X, y)
+    model = CompositeCasperRegressor(trunk).fit(X[:5], y[:5])
+    assert_allclose(model.predict(X), trunk.predict(X))
+
+
 def test_a_frozen_trunk_survives_a_search(X, y):
     model = CompositeCasperRegressor(
         frozen(MLPRegressor, X, y), max_hidden=4, random_state=0

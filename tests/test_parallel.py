@@ -37,7 +37,6 @@ def test_concurrent_fits_agree_and_restore_global_state(regressor, X, y):
         results = joblib.Parallel(3, prefer="threads")(
             joblib.delayed(fit)() for _ in range(4)
         )
-        regressor(random_state=None).fit(X, y)
         assert (threadpool_info(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
     assert_array_equal(results, [expected] * 4)
 

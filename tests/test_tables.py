@@ -93,6 +93,12 @@ def test_unseen_categories_are_missing_and_average_out(shop):
     assert unseen.mean() == pytest.approx(y.mean(), abs=0.1)
 
 
+def test_a_column_spelt_another_way_gets_a_warning(shop):
+    frame, y = shop
+    with pytest.warns(UserWarning, match="'town' has none of the categories"):
+        net().fit(frame, y).predict(frame.assign(town=frame["town"].str.upper()))
+
+
 def test_missingness_carries_signal(classifier, X):
     gone = X[:, 2] > 0
     X[gone, 0] = np.nan

@@ -34,6 +34,10 @@ class Incumbent(NamedTuple):
     held_raws: list[np.ndarray]
 
 
+def _member(name: str, view: str, network: Network) -> dict[str, Any]:
+    return {"name": name, "view": view, "network": vars(network)}
+
+
 class Growth:
     """The state of one fit.
 
@@ -147,47 +151,40 @@ class Growth:
             branch.best, branch.held_raw = number, raw
 
     def _update_model(self) -> None:
-        branches, incumbent = self.branches, self.incumbent
+        """Append the model that the branches' best stages make together."""
         members = [
-            (b.recipe.name, b.recipe.view, b.stages[b.best].network) for b in branches
+            _member(b.recipe.name, b.recipe.view, b.stages[b.best].network)
+            for b in self.branches
         ]
-        raws = [branch.held_raw for branch in branches if branch.held_raw is not None]
-        sizes = [branch.n_hidden(branch.best) for branch in branches]
-        if incumbent:
-            members.append(("trunk", "trunk", incumbent.network))
-            raws += [self.judge.pool(incumbent.held_raws)] if self.judge else []
-            sizes.append(0)
-
-        alone, no_offset = np.eye(len(members)), np.zeros(len(self.data.y))
-        blend = Blend(alone[0], no_offset, np.nan)
-        if incumbent and not self.models:
-            blend = Blend(alone[-1], no_offset, np.nan)
-        elif self.judge and self.variant.blend:
-            blend = self.judge.choose(raws, sizes, self.variant.max_hidden or np.inf)
-            gain = self.judge.evidence(blend.apply(raws), raws[-1])
-            if incumbent and gain < MIN_EVIDENCE:
-                blend = Blend(alone[-1], no_offset, np.nan)
+        raws = [b.held_raw for b in self.branches if b.held_raw is not None]
+        if self.incumbent:
+            members.append(_member("trunk", "trunk", self.incumbent.network))
+            raws += [self.judge.pool(self.incumbent.held_raws)] if self.judge else []
+        blend = self._blend(raws, len(members))
         if self.judge:
             self.held_raw = blend.apply(raws)
             self.held_loss = self.judge.loss(self.held_raw)
         self._shares = blend.shares
-        self.models.append(
-            {
-                "members": [
-                    {
-                        "name": name,
-                        "view": view,
-                        "share": float(share),
-                        "network": vars(network),
-                    }
-                    for (name, view, network), share in zip(
-                        members, blend.shares, strict=True
-                    )
-                    if share
-                ],
-                "offset": blend.offset,
-            }
-        )
+        shared = zip(members, blend.shares.tolist(), strict=True)
+        kept = [member | {"share": share} for member, share in shared if share]
+        self.models.append({"members": kept, "offset": blend.offset})
+
+    def _blend(self, raws: list[np.ndarray], n_members: int) -> Blend:
+        """Weigh the members, of which the last is the incumbent, if there is one."""
+
+        def only(index: int) -> Blend:
+            return Blend(np.eye(n_members)[index], np.zeros(len(self.data.y)), np.nan)
+
+        if self.incumbent and not self.models:
+            return only(-1)
+        if not (self.judge and self.variant.blend):
+            return only(0)
+        sizes = [branch.n_hidden(branch.best) for branch in self.branches] + [0]
+        blend = self.judge.choose(raws, sizes, self.variant.max_hidden or np.inf)
+        if not self.incumbent:
+            return blend
+        evidence = self.judge.evidence(blend.apply(raws), raws[-1])
+        return only(-1) if evidence < MIN_EVIDENCE else blend
 
     def _reason_to_end(self, branch: Branch) -> str | None:
         number = len(branch.stages) - 1

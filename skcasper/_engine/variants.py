@@ -123,10 +123,9 @@ def _wide(shape: Shape) -> Recipe:
     # A stage visits more rows on a longer table, but far from proportionally more.
     visits = max(min(n_rows, (n_rows * 3000) ** 0.5), n_rows / 5, 800)
     visits *= 22 if shape.classifies else 20
-    # The more rows, the less there is to gain from regularisation and from
-    # the noise of large steps.
-    damping = min(3000 / n_rows, 1) ** 0.5
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
+    # The more rows, the less regularisation and the noise of large steps can help.
+    damping = min(3000 / n_rows, 1) ** 0.5
     max_hidden = 192 if 8000 < n_rows <= LONG else 128
     return Recipe(
         name="wide",
@@ -170,6 +169,7 @@ def _smooth(shape: Shape) -> Recipe:
     # An iteration costs rows times outputs times the square of the weights.
     max_rows = int(3000 * max(shape.n_rows / 3000, 1) ** 0.25)
     affordable = int((7e8 / min(shape.n_rows, max_rows)) ** 0.5)
+    max_weights = min(max(shape.n_rows, 400), affordable)
     return replace(
         smooth,
         optimizer="marquardt",
@@ -181,6 +181,5 @@ def _smooth(shape: Shape) -> Recipe:
         plateau=3,
         batch_size=None,
         max_rows=max_rows,
-        max_weights=min(max(shape.n_rows, 400), affordable)
-        + min(4 * shape.n_inputs, 150),
+        max_weights=max_weights + min(4 * shape.n_inputs, 150),
     )
