@@ -32,6 +32,7 @@ MAX_RAMPS, MAX_RAMP_VALUES = 200, 2**23
 MIN_DENSITY, FEW_COLUMNS, FEW_CELLS = 0.1, 500, 2**20
 # Views are sparse if the indicators are more than this many, or hold more values.
 MAX_DENSE_INDICATORS, MAX_INDICATOR_VALUES = 500, 2**24
+FEW_ROWS = 10
 TILE_VALUES = 2**18
 
 
@@ -77,7 +78,7 @@ def fit_encoding(
 
 
 def _split_sparse(numbers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the columns to treat as dense, the rest, and the rest's largest sizes."""
+    """Return the columns to treat as dense, the rest, and the rest's scales."""
     n_rows, n_columns = numbers.shape
     counts = np.bincount(numbers.indices, minlength=n_columns)
     small = n_columns <= FEW_COLUMNS and n_rows * n_columns <= FEW_CELLS
@@ -85,7 +86,9 @@ def _split_sparse(numbers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     largest = np.zeros(n_columns)
     np.fmax.at(largest, numbers.indices, np.abs(numbers.data))
     (thin,) = np.nonzero(~dense & (largest > 0))
-    return np.flatnonzero(dense), thin, largest[thin]
+    # Adam moves every weight equally fast, so a rare column is made small: otherwise it
+    # would soak up the error of its few rows before a common one could explain it.
+    return np.flatnonzero(dense), thin, largest[thin] * (1 + FEW_ROWS / counts[thin])
 
 
 def input_names(state: dict[str, Any], view: str, names: Sequence[str]) -> list[str]:

@@ -204,5 +204,5 @@ def test_a_wide_sparse_table_stays_sparse():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.15 * n_rows * n_columns * 4
-    assert score > 0.85
+    assert score > 0.95
     assert_allclose(model.predict(X[:5].toarray()), model.predict(X[:5]))
