@@ -7,6 +7,9 @@ from dataclasses import replace
 from typing import Any
 from unittest import mock
 
+import numpy as np
+
+from skcasper import CasperClassifier
 from skcasper._engine.growth import Growth
 from skcasper._engine.optimizers import Shrinkage
 from skcasper._engine.recipes import Recipe
@@ -43,3 +46,15 @@ def make_ablated(name: str, cls: Any, seed: int) -> Any:
                 return super().fit(X, y)
 
     return Ablated(random_state=seed)
+
+
+def irrelevant_columns() -> None:
+    """Show the selective branch on what it is for: XOR among columns of noise."""
+    X = np.random.default_rng(0).standard_normal((3000, 52))
+    y = X[:, 0] * X[:, 1] > 0
+    for name, n_columns in (("all", 2), ("all", 52), ("no selective branch", 52)):
+        model = make_ablated(name, CasperClassifier, 0).fit(
+            X[:600, :n_columns], y[:600]
+        )
+        error = 1 - model.score(X[600:, :n_columns], y[600:])
+        print(f"XOR in {n_columns} columns, {name}: error rate {error:.3f}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ablations import ABLATIONS, make_ablated
+from ablations import ABLATIONS, irrelevant_columns, make_ablated
 from peers import PEERS, make_peer, measure
 from tables import Table, find_tables
 
@@ -101,6 +101,8 @@ def main() -> None:
             f"Out-of-fold error over test error: median {optimism.median():.2f}, from "
             f"{optimism.min():.2f} to {optimism.max():.2f}"
         )
+    if args.ablations:
+        irrelevant_columns()
 
 
 if __name__ == "__main__":

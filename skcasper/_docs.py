@@ -87,7 +87,7 @@ oob_score_ : float
     it exists only if rows were held out.
 n_features_in_ : int
     The number of columns seen in ``fit``.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if they were all strings.""",
     "regressor_attributes": """\
 oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
