@@ -97,6 +97,11 @@ class CompositeMixin(BaseCasper):
         self, data: Data, rows: np.ndarray, n_given: int, deadline: float
     ) -> tuple[Network, Network]:
         """Return the trunk, and the network from which each fold grows."""
+        if data.views["trunk"].shape[1] == 1:
+            raise ValueError(
+                f"Every column of X is constant over its {n_given} sample(s), so no "
+                "trunk can be trained."
+            )
         seed, frozen = self._state["seed"], self._frozen
         scaling = self._state.get("scaling") if frozen is not None else None
         mlp = frozen if frozen is not None else self.estimator
@@ -105,10 +110,6 @@ class CompositeMixin(BaseCasper):
             mlp = self._mlp_class(**poisson)
         n_read = self.n_features_in_ if frozen is not None else None
         trainer = _trunk.Trainer(mlp, data, n_read, scaling, seed)
-        if data.views["trunk"].shape[1] == 1:
-            raise ValueError(
-                "Every column of X is constant, so no trunk can be trained."
-            )
         if frozen is not None:
             trunk = trainer.convert(frozen)
         elif self.estimator is None and self.variant == "ma":
