@@ -55,7 +55,7 @@ def main() -> None:
     means["ratio"] = means["composite"] / means["trunk"]
     print(means.to_string(float_format="{:.3g}".format))
     print(
-        means.groupby("task")[["ratio", "time"]].agg([geometric_mean, "median", "max"])
+        means.groupby("task")[["ratio", "time"]].agg([geometric_mean, "max"])
     )
 
 

@@ -82,8 +82,24 @@ def test_dask_workers_get_the_table_once_and_give_the_same_model(client, X, y, v
         model.fit(X, y)
     after = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert_array_equal(model.predict(X), expected)
-    assert all(after[worker] > before[worker] for worker in before)
-    assert list(on_workers(client, arrivals).values()) == [1, 1]
+    assert all(after[worker] > before[worker] + 1 for worker in before)
+    # Once each, unless the scheduler moves a task, and with it another worker's copy.
+    assert sum(on_workers(client, arrivals).values()) in (2, 3)
+
+
+class DropReplicas:
+    """Runs Dask's memory manager after each stage, rather than every two seconds."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context):
+        self.client.amm.run_once()
 
 
 def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y):
@@ -105,6 +121,7 @@ def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y):
         stage._stacks = stacks
 
     victim = next(iter(pids))
+    model.set_callbacks(DropReplicas(client))
     client.run(die_in_the_third_task, workers=[victim])
     with joblib.parallel_config(backend="dask"):
         model.fit(X, y)

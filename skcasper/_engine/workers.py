@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import pickle
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import cycle
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -36,18 +39,13 @@ def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
 
     pays = type(backend).__name__ != "LokyBackend" or len(data.weight) >= MANY_ROWS
     with ExitStack() as stack:
-        shared: Any = data
-        if client is not None:
-            # joblib would send the table again at every stage. Dask passes a future's
-            # value instead, and with a copy on each worker any one of them may die.
-            [shared] = client.scatter([data], broadcast=True, hash=False)
-            stack.callback(shared.release)
+        copies = [data] if client is None else _send(client, data, stack)
         parallel = stack.enter_context(Parallel(n_workers, batch_size=1))
 
         def run(jobs: Sequence[Job], seconds: float) -> list[list[Outcome]]:
             nonlocal pays
             if pays:
-                return _spread(parallel, n_workers, jobs, shared, seconds)
+                return _spread(parallel, n_workers, jobs, copies, seconds)
             start = time.monotonic()
             outcomes = run_jobs(jobs, data, seconds)
             pays = time.monotonic() - start > LONG_STAGE
@@ -56,13 +54,42 @@ def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
         yield run
 
 
+def _send(client: Any, data: Data, stack: ExitStack) -> list[Any]:
+    """Put the data on each Dask worker, and return a future for each thread.
+
+    joblib alone would send it again at every stage. Scattering it will not do either:
+    Dask drops idle replicas, and cannot restore the last one if its worker dies. So each
+    copy is the result of a task of its own, which Dask keeps and can run again.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        source = client.submit(pickle.loads, pickle.dumps(data), pure=False)
+    stack.callback(source.release)
+    copies = []
+    for address, n_threads in client.nthreads().items():
+        copy = client.submit(
+            _same, source, workers=[address], allow_other_workers=True, pure=False
+        )
+        stack.callback(copy.release)
+        copies += [copy] * n_threads
+    return copies or [source]
+
+
+def _same(data: Data) -> Data:
+    return data
+
+
 def _work(jobs: Sequence[Job], data: Any, seconds: float) -> list[list[Outcome]]:
     # While a cluster is down to one core, joblib runs tasks here, and passes the future.
     return run_jobs(jobs, data if isinstance(data, Data) else data.result(), seconds)
 
 
 def _spread(
-    parallel: Parallel, n_workers: int, jobs: Sequence[Job], data: Any, seconds: float
+    parallel: Parallel,
+    n_workers: int,
+    jobs: Sequence[Job],
+    copies: list[Any],
+    seconds: float,
 ) -> list[list[Outcome]]:
     """Deal the candidates out in turn, so that each worker has one task."""
     hands: dict[int, list[tuple[int, range]]] = {}
@@ -74,7 +101,7 @@ def _spread(
         dealt += len(job.folds)
     results = parallel(
         delayed(_work)([jobs[n].take(part) for n, part in hand], data, seconds)
-        for hand in hands.values()
+        for hand, data in zip(hands.values(), cycle(copies))
     )
     found = {
         (number, index): outcome
