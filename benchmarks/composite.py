@@ -54,9 +54,7 @@ def main() -> None:
     means = pd.DataFrame(Parallel(args.jobs)(tasks)).groupby(["task", "table"]).mean()
     means["ratio"] = means["composite"] / means["trunk"]
     print(means.to_string(float_format="{:.3g}".format))
-    print(
-        means.groupby("task")[["ratio", "time"]].agg([geometric_mean, "max"])
-    )
+    print(means.groupby("task")[["ratio", "time"]].agg([geometric_mean, "max"]))
 
 
 if __name__ == "__main__":

@@ -179,7 +179,7 @@ def features(folder: Path | None) -> None:
         model = cases["default"][0]
         rows[shape]["staged_predict"] = seconds(list, model.staged_predict(X))
         rows[shape]["warm start"] = seconds(model.set_params(warm_start=True).fit, X, y)
-    print(pd.DataFrame(rows).round(2).to_string())
+        print(shape, pd.Series(rows[shape]).round(2).to_string(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
