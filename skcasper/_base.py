@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from . import _encoding, _report
+from ._categorical import warn_if_unknown
 from ._engine.branch import Branch, Stage
 from ._engine.data import Data
 from ._engine.growth import Growth
@@ -25,6 +26,7 @@ from ._engine.threads import single_threaded
 from ._engine.workers import workers
 from ._params import check_params
 from ._preparation import Preparation, Sample
+from ._table import as_table_like, row_chunks
 
 # Raise this with any change to the layout of ``_state``, and migrate in __setstate__.
 FORMAT_VERSION = 1
@@ -37,7 +39,8 @@ _FIXED_WHEN_WARM = (
     "scale",
     "early_stopping",
 )
-_PREDICT_ROWS = 240
+# New rows are checked, and then passed through the networks, this many at a time.
+_READ_ROWS, _TILE_ROWS = 9600, 480
 
 
 class BaseCasper(CallbackSupportMixin, Preparation):
@@ -197,15 +200,11 @@ class BaseCasper(CallbackSupportMixin, Preparation):
     ) -> Iterator[np.ndarray]:
         """Yield each stage's raw scores, passed through ``decode`` a tile at a time."""
         check_is_fitted(self)
-        encoding = self._state["encoding"]
-        table, _ = self._read_table(X, encoding["categorical"])
-        height = 20 * _PREDICT_ROWS if encoding["sparse"] else _PREDICT_ROWS
+        X = as_table_like(X)
         for model in self._state["models"][stages]:
-            views = {member["view"] for member in model["members"]}
-            tiles = _encoding.encode_tiles(encoding, table, views, height)
             start = 0
             with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
-                for tile in tiles:
+                for tile in self._tiles(X, {m["view"] for m in model["members"]}):
                     raw = predict_raw(model, *tile)
                     if not np.isfinite(raw).all():
                         raise ValueError(
@@ -213,10 +212,20 @@ class BaseCasper(CallbackSupportMixin, Preparation):
                         )
                     part = decode(raw)
                     if not start:
-                        out = np.empty((table.n_rows, *part.shape[1:]), part.dtype)
+                        out = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
                     out[start : start + len(part)] = part
                     start += len(part)
             yield out
+
+    def _tiles(self, X: Any, views: set[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Check and encode new rows, in memory that does not grow with their number."""
+        encoding = self._state["encoding"]
+        height = _READ_ROWS // 2 if encoding["sparse"] else _TILE_ROWS
+        for number, chunk in enumerate(row_chunks(X, _READ_ROWS)):
+            table, _ = self._read_table(chunk, encoding["categorical"])
+            if not number:
+                warn_if_unknown(encoding["categories"], table.categories)
+            yield from _encoding.encode_tiles(encoding, table, views, height)
 
     def _predict(self, X: Any, decode: Any) -> np.ndarray:
         return next(self._staged(X, decode, np.s_[-1:]))

@@ -52,47 +52,50 @@ def fit_categories(column: Categories, weight: np.ndarray, name: str) -> dict[st
         missing = len(labels)
         labels.append("(missing)")
     if len(labels) < 2:
-        return {
-            "slots": {},
-            "labels": [],
-            "name": name,
-            "missing": -1,
-            "shares": np.zeros(0),
-        }
+        slots, labels, missing = {}, [], -1
     state = {"slots": slots, "labels": labels, "name": name, "missing": missing}
-    found = to_slots(state, column)
-    shares = np.bincount(found[weight > 0], weight[weight > 0], len(labels))
+    seen_slots = to_slots(state, column)[weight > 0]
+    shares = np.bincount(seen_slots, weight[weight > 0]) if labels else np.zeros(0)
     return state | {"shares": shares / shares.sum()}
 
 
 def to_slots(state: dict[str, Any], column: Categories) -> np.ndarray:
     """Return each row's indicator, or -1 where it gets the indicators' means."""
-    keys = [key for key in column.keys if key is not None]
-    closed = state["labels"] and "(rare)" not in state["labels"]
-    if closed and len(keys) > 1 and state["slots"].keys().isdisjoint(keys):
-        warnings.warn(
-            f"Column {state['name']!r} has none of the categories seen in training, so "
-            f"all of it counts as missing: it has {keys[:3]}, not {state['labels'][:3]}.",
-            UserWarning,
-            stacklevel=2,
-        )
     slots = [state["slots"].get(key, state["missing"]) for key in column.keys]
     return np.array(slots, np.int32)[column.codes]
 
 
 def indicators(
-    state: dict[str, Any], slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows, columns and values of the indicators that are not zero."""
-    (known,), (unknown,) = np.nonzero(slots >= 0), np.nonzero(slots < 0)
-    if not len(unknown):
-        return known, slots, np.ones(len(slots))
-    shares = state["shares"]
-    return (
-        np.concatenate([known, unknown.repeat(len(shares))]),
-        np.concatenate([slots[known], np.tile(np.arange(len(shares)), len(unknown))]),
-        np.concatenate([np.ones(len(known)), np.tile(shares, len(unknown))]),
-    )
+    states: list[dict[str, Any]], slots: np.ndarray
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """Return the values, rows and columns of the indicators that are not zero.
+
+    ``slots`` has the shape (n_categorical, n_rows).
+    """
+    firsts = np.cumsum([0] + [len(state["labels"]) for state in states[:-1]])
+    known = slots >= 0
+    rows = np.broadcast_to(np.arange(slots.shape[1]), slots.shape)[known]
+    entries = [(np.ones(len(rows)), rows, (slots + firsts[:, None])[known])]
+    for j in np.flatnonzero(~known.all(axis=1)):
+        shares = states[j]["shares"]
+        rows, places = np.meshgrid(np.flatnonzero(~known[j]), np.arange(len(shares)))
+        entries.append((shares[places.ravel()], rows.ravel(), firsts[j] + places.ravel()))
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return values, (rows, columns)
+
+
+def warn_if_unknown(states: list[dict[str, Any]], columns: list[Categories]) -> None:
+    """Warn of each column whose categories were all spelt otherwise in training."""
+    for state, column in zip(states, columns, strict=True):
+        keys = [key for key in column.keys if key is not None]
+        closed = state["labels"] and "(rare)" not in state["labels"]
+        if closed and len(keys) > 1 and state["slots"].keys().isdisjoint(keys):
+            warnings.warn(
+                f"Column {state['name']!r} has none of the categories seen in training, "
+                f"so they count as missing: it has {keys[:3]}, not {state['labels'][:3]}.",
+                UserWarning,
+                stacklevel=2,
+            )
 
 
 def _warn_if_not_categories(keys: list[str], n_values: int, name: str) -> None:

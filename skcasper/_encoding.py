@@ -23,10 +23,11 @@ from scipy import sparse
 
 from . import _numeric
 from ._categorical import fit_categories, indicators, to_slots
-from ._table import Categories, Table
+from ._table import Table
 
 # Limits on the ramps of all columns together, and on their values over all rows.
 MAX_RAMPS, MAX_RAMP_VALUES = 200, 2**23
+MIN_RAMP_ROWS = 12
 # A sparse table's column is treated like a dense one from this share of stored values,
 # or if the table has no more columns and cells than this.
 MIN_DENSITY, FEW_COLUMNS, FEW_CELLS = 0.1, 500, 2**20
@@ -54,6 +55,7 @@ def fit_encoding(
         by_column = numbers[:, dense].tocsc()
         columns = (by_column[:, [j]].toarray()[:, 0] for j in range(len(dense)))
     most = min(MAX_RAMPS, MAX_RAMP_VALUES // n_rows) // max(len(dense), 1)
+    most = min(most, n_rows // MIN_RAMP_ROWS)
     n_ramps = min(n_ramps, most) if scale and most >= 3 else 0
     categories = [
         fit_categories(column, weight, names[j])
@@ -61,7 +63,7 @@ def fit_encoding(
             table.categories, np.flatnonzero(categorical).tolist(), strict=True
         )
     ]
-    n_indicators = sum(len(column["labels"]) for column in categories)
+    n_indicators = _n_indicators(categories)
     many = n_indicators > MAX_DENSE_INDICATORS or (
         n_indicators * n_rows > MAX_INDICATOR_VALUES and n_indicators > 50
     )
@@ -109,33 +111,36 @@ def input_names(state: dict[str, Any], view: str, names: Sequence[str]) -> list[
 def n_plain(state: dict[str, Any]) -> int:
     """Return the width of the plain view."""
     numeric = state["numeric"]
-    n_indicators = sum(len(column["labels"]) for column in state["categories"])
     n_numeric = len(numeric["columns"]) + len(numeric["flagged"])
-    return 1 + n_numeric + n_indicators + len(state["thin"])
+    return 1 + n_numeric + _n_indicators(state["categories"]) + len(state["thin"])
 
 
 def dense_columns(numbers: Any, columns: np.ndarray) -> np.ndarray:
-    """Return some columns of a tile of numbers, as a float64 ndarray."""
-    if sparse.issparse(numbers):
-        return numbers[:, columns].toarray()
-    return numbers.take(columns, axis=1).astype(float, copy=False)
+    """Return some columns of a tile of numbers in float64, each one contiguous."""
+    if not len(columns):
+        return np.empty((numbers.shape[0], 0))
+    part = numbers[:, columns]
+    return np.asfortranarray(part.toarray() if sparse.issparse(part) else part, float)
 
 
 def encode_tiles(
     state: dict[str, Any], table: Table, views: Iterable[str], height: int = 0
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield the height and the float64 views of one tile of rows after another."""
+    """Yield the height and the views of one tile of rows after another."""
     numeric = state["numeric"]
     width = len(numeric["columns"]) if state["sparse"] else n_plain(state)
     height = height or max(
         TILE_VALUES // (width + len(numeric["ramp_column"]) + 16), 16
     )
-    # Looked up once per table: from here on the codes are indicators.
     pairs = zip(state["categories"], table.categories, strict=True)
-    table = table._replace(categories=[Categories(to_slots(*p), []) for p in pairs])
+    slots = np.reshape([to_slots(*pair) for pair in pairs], (-1, table.n_rows))
+    table = table._replace(categories=[])
     for start in range(0, table.n_rows, height):
-        tile = table.take(slice(start, start + height))
-        yield tile.n_rows, _encode(state, tile, views)
+        rows = slice(start, start + height)
+        tile = table.take(rows) if height < table.n_rows else table
+        with np.errstate(over="ignore"):  # callers refuse what is not finite
+            found = _encode(state, tile, slots[:, rows], views)
+        yield tile.n_rows, found
 
 
 def encode(
@@ -167,17 +172,18 @@ def encode(
     }
 
 
-def _encode(state: dict[str, Any], tile: Table, views: Iterable[str]) -> dict[str, Any]:
+def _encode(
+    state: dict[str, Any], tile: Table, slots: np.ndarray, views: Iterable[str]
+) -> dict[str, Any]:
     numeric = state["numeric"]
     z = _numeric.standardise(numeric, dense_columns(tile.numbers, numeric["columns"]))
-    shared: list[Any] = []
-    if len(numeric["flagged"]):
-        shared.append(np.isnan(dense_columns(tile.numbers, numeric["flagged"])) * 1.0)
+    shared: list[Any] = [np.isnan(dense_columns(tile.numbers, numeric["flagged"]))]
     if state["categories"]:
-        shared.append(_indicators(state, tile))
+        shared.append(_indicators(state, slots))
     if len(state["thin"]):
         thin = sparse.csr_array(tile.numbers[:, state["thin"]], dtype=float)
-        thin.data = np.nan_to_num(thin.data) / state["thin_scale"][thin.indices]
+        thin.data[np.isnan(thin.data)] = 0
+        thin.data /= state["thin_scale"][thin.indices]
         if numeric["scaled"]:
             thin.data.clip(-1 - _numeric.MARGIN, 1 + _numeric.MARGIN, thin.data)
         shared.append(thin)
@@ -194,24 +200,25 @@ def _encode(state: dict[str, Any], tile: Table, views: Iterable[str]) -> dict[st
             parts = [raw.toarray() if dense else raw, z, *shared]
         else:
             parts = [z, *shared]
-        parts.insert(0, np.ones((tile.n_rows, 1)))
+        parts = [np.ones((tile.n_rows, 1)), *(part for part in parts if part.shape[1])]
+        dtype = np.float32 if view == "knots" else float  # as the ramps are
         if state["sparse"]:
             blocks = [sparse.csr_array(part) for part in parts]
-            found[view] = sparse.csr_array(sparse.hstack(blocks, "csr"))
+            found[view] = sparse.csr_array(sparse.hstack(blocks, "csr", dtype))
         else:
-            found[view] = np.concatenate(parts, axis=1)
+            found[view] = np.concatenate([part.T for part in parts], dtype=dtype).T
     return found
 
 
-def _indicators(state: dict[str, Any], tile: Table) -> Any:
-    entries, width = [], 0
-    for column, slots in zip(state["categories"], tile.categories, strict=True):
-        rows, columns, values = indicators(column, slots.codes)
-        entries.append((rows, columns + width, values))
-        width += len(column["labels"])
-    rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+def _indicators(state: dict[str, Any], slots: np.ndarray) -> Any:
+    values, where = indicators(state["categories"], slots)
+    shape = slots.shape[1], _n_indicators(state["categories"])
     if state["sparse"]:
-        return sparse.csr_array((values, (rows, columns)), (tile.n_rows, width))
-    matrix = np.zeros((tile.n_rows, width))
-    matrix[rows, columns] = values
+        return sparse.csr_array((values, where), shape)
+    matrix = np.zeros(shape, np.float32, "F")
+    matrix[where] = values
     return matrix
+
+
+def _n_indicators(categories: list[dict[str, Any]]) -> int:
+    return sum(len(column["labels"]) for column in categories)

@@ -109,11 +109,12 @@ def ramps(state: dict[str, Any], z: np.ndarray) -> np.ndarray:
 
     This is the piecewise-linear encoding of Gorishniy, Rubachev and Babenko (2022).
     """
-    out = z.take(state["ramp_column"], axis=1)
-    out -= state["ramp_start"]
-    out *= state["ramp_slope"] * RAMP_HEIGHT
+    past = z.T.take(state["ramp_column"], axis=0).T
+    past -= state["ramp_start"]  # in float64, as quantiles can lie very close together
+    out = past.astype(np.float32)
+    out *= np.float32(state["ramp_slope"] * RAMP_HEIGHT)
     out.clip(0, RAMP_HEIGHT, out)
-    out -= state["ramp_centre"] * RAMP_HEIGHT
+    out -= np.float32(state["ramp_centre"] * RAMP_HEIGHT)
     return out
 
 

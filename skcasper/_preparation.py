@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from . import _encoding, _numeric, _rows
+from ._categorical import warn_if_unknown
 from ._engine import variants
 from ._engine.data import Data
 from ._engine.losses import Loss
@@ -89,8 +90,11 @@ class Preparation(BaseEstimator):
                 bool(self.scale),
                 self._n_ramps if self.variant == "auto" else 0,
             )
+        encoding = self._state["encoding"]
+        for sample in samples:
+            warn_if_unknown(encoding["categories"], sample.table.categories)
         if X_val is not None:
-            _warn_if_far(self._state["encoding"]["numeric"], table)
+            _warn_if_far(encoding["numeric"], table)
         return samples
 
     def _check_warm_start(self) -> None:
@@ -118,12 +122,15 @@ class Preparation(BaseEstimator):
             validate_data(self, X, reset=categorical is None, skip_check_array=True)
         if categorical is None:
             categorical = find_categorical(X, self.categorical_features)
-        return read_table(X, categorical, self._names()), categorical
+        return read_table(X, categorical, self._name), categorical
+
+    def _name(self, column: int) -> str:
+        if hasattr(self, "feature_names_in_"):
+            return self.feature_names_in_[column]
+        return f"x{column}"
 
     def _names(self) -> list[str]:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{j}" for j in range(self.n_features_in_)]
+        return list(map(self._name, range(self.n_features_in_)))
 
     def _sample(self, table: Table, y: Any, weight: Any, suffix: str) -> Sample:
         y = self._check_targets(y, f"y{suffix}")

@@ -60,7 +60,9 @@ def order_rows(
     # Sums, because BLAS rounds a row differently depending on its position.
     key = np.concatenate(
         [
-            X @ direction if sparse.issparse(X) else (X * direction).sum(axis=1)
+            X @ direction
+            if sparse.issparse(X)
+            else np.multiply(X, direction, order="C").sum(axis=1)
             for _, views in encode_tiles(encoding, table, ["plain"])
             for X in views.values()
         ]

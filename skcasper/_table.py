@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -88,6 +88,12 @@ def as_table_like(X: Any) -> Any:
     return X
 
 
+def row_chunks(X: Any, n_rows: int) -> Iterator[Any]:
+    """Cut the result of `as_table_like` into parts of at most ``n_rows`` rows."""
+    for start in range(0, X.shape[0], n_rows):
+        yield _by_position(X)[start : start + n_rows] if X.shape[0] > n_rows else X
+
+
 def find_categorical(X: Any, named: Any) -> np.ndarray:
     """Return a mask of the categorical columns, given ``categorical_features``."""
     mask = np.zeros(X.shape[1], bool)
@@ -115,33 +121,39 @@ def find_categorical(X: Any, named: Any) -> np.ndarray:
     return mask
 
 
-def read_table(X: Any, categorical: np.ndarray, names: Sequence[str]) -> Table:
+def read_table(X: Any, categorical: np.ndarray, name: Callable[[int], str]) -> Table:
     """Split the result of `as_table_like` into numbers and categories."""
     (numeric,) = np.nonzero(~categorical)
-    if _is_frame(X) and not all(_is_plain(dtype) for dtype in set(X.dtypes)):
-        numbers = np.empty((X.shape[0], len(numeric)))
+    numbers = X
+    if categorical.any():
+        numbers = _by_position(X)[:, numeric] if len(numeric) else np.empty((X.shape[0], 0))
+    if _is_frame(numbers) and not all(map(_is_plain, set(numbers.dtypes))):
+        numbers = np.empty((X.shape[0], len(numeric)), order="F")
         for place, j in enumerate(numeric.tolist()):
-            numbers[:, place] = _to_numbers(_column(X, j), names[j])
+            numbers[:, place] = _to_numbers(_column(X, j), name(j))
     else:
-        numbers = X.to_numpy() if _is_frame(X) else X
-        numbers = numbers[:, numeric] if categorical.any() else numbers
+        numbers = numbers.to_numpy() if _is_frame(numbers) else numbers
         if numbers.dtype.kind in "biuf":
             # Integers become floats a tile at a time.
             numbers = numbers.astype(float) if sparse.issparse(numbers) else numbers
         else:
             columns = zip(numbers.T, numeric.tolist(), strict=True)
-            converted = [_to_numbers(column, names[j]) for column, j in columns]
+            converted = [_to_numbers(column, name(j)) for column, j in columns]
             numbers = np.reshape(converted, (len(numeric), X.shape[0])).T
-    _refuse_infinity(numbers, numeric, names)
+    _refuse_infinity(numbers, numeric, name)
     categories = [
-        _to_categories(_column(X, j), names[j])
+        _to_categories(_column(X, j), name(j))
         for j in np.flatnonzero(categorical).tolist()
     ]
     return Table(numbers, categories)
 
 
 def _is_frame(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "dtypes")
+    return hasattr(type(X), "columns") and hasattr(type(X), "dtypes")
+
+
+def _by_position(X: Any) -> Any:
+    return getattr(X, "iloc", X)
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -156,7 +168,7 @@ def _is_plain(dtype: Any) -> bool:
 def _column(X: Any, j: int) -> Any:
     if sparse.issparse(X):
         return X[:, [j]].toarray()[:, 0]
-    return X.iloc[:, j] if hasattr(X, "iloc") else X[:, j]
+    return _by_position(X)[:, j]
 
 
 def _values(column: Any) -> list[Any]:
@@ -222,7 +234,7 @@ def _to_categories(column: Any, name: str) -> Categories:
     return Categories(codes, list(keys))
 
 
-def _refuse_infinity(numbers: Any, columns: np.ndarray, names: Sequence[str]) -> None:
+def _refuse_infinity(numbers: Any, columns: np.ndarray, name: Callable[[int], str]) -> None:
     values = numbers.data if sparse.issparse(numbers) else numbers
     if not values.size or values.dtype.kind != "f":
         return
@@ -232,6 +244,6 @@ def _refuse_infinity(numbers: Any, columns: np.ndarray, names: Sequence[str]) ->
         where = np.isinf(values).nonzero()[-1][0]
         column = numbers.indices[where] if sparse.issparse(numbers) else where
         raise ValueError(
-            f"Input X contains infinity, in column {names[columns[column]]!r}. "
+            f"Input X contains infinity, in column {name(columns[column])!r}. "
             "Replace it by a number, or by NaN if it stands for a missing value."
         )

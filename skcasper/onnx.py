@@ -1,7 +1,6 @@
 """Export to ONNX. Importing this module registers the estimators with skl2onnx.
 
-The graph computes in float64, as ``predict`` does, and casts its outputs to the type of
-its input.
+The graph computes in float64, and casts its outputs to the type of its input.
 """
 
 from __future__ import annotations

@@ -29,7 +29,7 @@ def test_every_released_format_opens_whole(version):
     assert len(stored) == 4
     for model, staged in stored:
         method = getattr(model, "staged_predict_proba", model.staged_predict)
-        assert_allclose(list(method(X)), staged, rtol=1e-9, atol=1e-12)
+        assert_allclose(list(method(X)), staged, atol=1e-5)
         assert len(pd.DataFrame(model.history_)) >= len(staged)
         target = y > 0 if hasattr(model, "classes_") else y
         model.set_params(warm_start=True, max_hidden=12).fit(X, target)

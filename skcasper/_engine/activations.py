@@ -30,7 +30,7 @@ class Activation(NamedTuple):
 
 # NumPy takes about a microsecond longer to call with a Python float than with an
 # array, which counts when a block is one neuron on a few hundred rows.
-_ZERO, _HALF, _ONE, _INF = (np.array(x, np.float32) for x in (0, 0.5, 1, np.inf))
+_ZERO, _HALF, _ONE, _TWO, _INF = (np.array(x, "f") for x in (0, 0.5, 1, 2, np.inf))
 
 
 def _logistic(z: np.ndarray, spare: np.ndarray) -> None:
@@ -59,9 +59,12 @@ def _sigmoid_slope(a: np.ndarray, out: np.ndarray) -> None:
 
 
 def _tanh(z: np.ndarray, spare: np.ndarray) -> None:
+    # 1 - 2/(1 + e^2z)
     z += z
-    _sigmoid(z, spare)
-    z += z
+    np.exp(z, z)
+    np.add(z, _ONE, z)
+    np.divide(_TWO, z, z)
+    np.subtract(_ONE, z, z)
 
 
 def _tanh_slope(a: np.ndarray, out: np.ndarray) -> None:

@@ -111,6 +111,9 @@ class Branch:
         network = self.stages[self.best].network
         folds = [-1] * len(network)
         plan = self._plan(network, data, folds, inserted=False, plateau=plateau)
+        if len(network) == 2 and self.recipe.optimizer == "annealed":
+            # Up to half of the rows are new to each network.
+            plan = replace(plan, period=2 * plan.period, max_epochs=2 * plan.max_epochs)
         return Job(plan, network, folds, self._streams(folds, refit=True))
 
     def add_stage(self, job: Job, outcomes: list[Outcome], data: Data) -> list[Outcome]:

@@ -18,6 +18,9 @@ from .workers import Runner
 # While the held-out loss is above this share of a constant model's, growth is on a
 # plateau: stages train longer, and a lack of progress does not end it.
 PLATEAU = 0.9
+# A branch whose training loss is below this share has learnt its rows by heart. Longer
+# training will not help it off a plateau.
+BY_HEART = 0.15
 # Below this share, what is left is the rounding of float32.
 EXACT = 1e-11
 # Standard errors by which a model must beat a trunk to replace it.
@@ -130,7 +133,10 @@ class Growth:
 
     def _plateau(self, branch: Branch, stage: int) -> bool:
         # A linear model at chance says little, so the first block has its turn first.
-        return 2 <= stage <= min(self._plateau_ended, branch.recipe.plateau)
+        if not 2 <= stage <= min(self._plateau_ended, branch.recipe.plateau):
+            return False
+        learnt = np.mean(branch.stages[stage - 1].train_loss)
+        return bool(self.judge and learnt > BY_HEART * self.judge.baseline)
 
     def _judge(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
@@ -194,7 +200,7 @@ class Growth:
             return None
         if self.held_loss <= EXACT * self.judge.baseline:
             return "exact"
-        if self._plateau(branch, number + 1) or number < 2:
+        if self._plateau(branch, number + 1) or not number:
             return None
         if number - branch.best >= branch.recipe.patience:
             return "no_gain"

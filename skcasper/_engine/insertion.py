@@ -25,7 +25,8 @@ class Layout(NamedTuple):
     Attributes
     ----------
     n_leading : int
-        A silent block starts with zero weights from the inputs after these.
+        Of the hidden blocks only the first reads the inputs after these, the ramps, and
+        it starts with zero weights from them. Later blocks gain nothing from them.
     n_trunk : int
         The first hidden neurons, which belong to a trunk.
     n_trunk_inputs : int
@@ -63,6 +64,7 @@ def insert(
     n_inputs, n_sources = network.n_inputs, len(network.links)
     reads = np.ones(n_sources, bool)
     reads[1 : 1 + layout.n_trunk_inputs] = False
+    reads[layout.n_leading : n_inputs] = not network.n_hidden
     reads[n_inputs : n_inputs + layout.n_trunk] = recipe.connect
     grown = network.add_block(width, recipe.activation, reads)
     for weights, stream in zip(grown.weights, streams, strict=True):

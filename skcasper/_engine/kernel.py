@@ -15,6 +15,8 @@ from .network import Network
 CACHE_VALUES = 2**16
 # Narrower neighbouring blocks share one product for their weights' gradient.
 PANEL_WIDTH = 32
+# Blocks that read only the first inputs are given this many, which cost next to nothing.
+FEW_INPUTS = 8
 
 
 def tile_rows(n_rows: int, n_units: int) -> int:
@@ -33,6 +35,11 @@ def _by_network(buffer: np.ndarray) -> np.ndarray:
     return buffer.swapaxes(0, 1)
 
 
+def _transposed(weights: np.ndarray) -> np.ndarray:
+    """Return the shape (n_networks, 1, n_units, n_sources), to multiply strips by."""
+    return weights.swapaxes(1, 2)[:, None]
+
+
 class Kernel:
     """Buffers for passing tiles through a stack of networks, and views into them.
 
@@ -48,33 +55,53 @@ class Kernel:
         Its dtype is that of all arithmetic.
     n_rows : int
         The height of every tile.
+    strip : int, default=None
+        The rows in each product of a forward pass. It must divide ``n_rows``.
     """
 
-    def __init__(self, network: Network, n_rows: int) -> None:
+    def __init__(self, network: Network, n_rows: int, strip: int | None = None) -> None:
         self.network = network
         weights, n_inputs = network.weights, network.n_inputs
         self._spans = network.spans()
         self._names = [name for _, name in network.blocks] + ["identity"]
         self._inner, self._links = weights[:, n_inputs:], network.links[n_inputs:]
-        self._outer = weights[:, :n_inputs].swapaxes(1, 2)
+        self._strips = (n_rows // (strip or n_rows), strip or n_rows)
 
         self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
         widest = max(span.stop - span.start for span in self._spans)
         self._spare = np.empty_like(self.units[:widest])
         self.raw = self.units[network.n_hidden :]
+        self._outer = [
+            (n, _transposed(weights[:, :n, span]), self._by_strip(self.units[span]))
+            for n, span in self._readers
+        ]
         self._forward = []
         for span, name in zip(self._spans, self._names, strict=True):
             read = _extent(self._links[:, span])
             spare = self._spare[: span.stop - span.start]
             product = (
-                self._inner[:, read, span].swapaxes(1, 2),
-                _by_network(self.units[read]),
-                _by_network(spare),
+                _transposed(self._inner[:, read, span]),
+                self._by_strip(self.units[read]),
+                self._by_strip(spare),
             )
             apply = ACTIVATIONS[name].apply
             self._forward.append(
                 (product if read.stop else None, self.units[span], spare, apply)
             )
+
+    def _by_strip(self, buffer: np.ndarray) -> np.ndarray:
+        return buffer.reshape(*buffer.shape[:2], *self._strips).transpose(1, 2, 0, 3)
+
+    @cached_property
+    def _readers(self) -> list[tuple[int, slice]]:
+        """How many of the first inputs each run of neighbouring blocks reads."""
+        links = self.network.links[: self.network.n_inputs]
+
+        def n_read(span: slice) -> int:
+            return min(max(_extent(links[:, span]).stop, FEW_INPUTS), len(links))
+
+        runs = [(n, list(run)) for n, run in groupby(self._spans, n_read)]
+        return [(n, slice(run[0].start, run[-1].stop)) for n, run in runs]
 
     def forward(self, X: Any) -> np.ndarray:
         """Return the networks' raw outputs, which the next call overwrites.
@@ -88,10 +115,12 @@ class Kernel:
         raw : ndarray of shape (n_outputs, n_networks, n_rows)
         """
         if isinstance(X, np.ndarray):
-            np.matmul(self._outer, X.swapaxes(-1, -2), _by_network(self.units))
+            inputs = X.reshape(-1, *self._strips, X.shape[-1]).swapaxes(2, 3)
+            for n_read, weights, z in self._outer:
+                np.matmul(weights, inputs[:, :, :n_read], z)
         else:
-            for index, weights in enumerate(self._outer):
-                self.units[:, index] = (X @ weights.T).T
+            for index, weights in enumerate(self.network.weights):
+                self.units[:, index] = (X @ weights[: X.shape[1]]).T
         for product, z, spare, apply in self._forward:
             if product:
                 np.matmul(*product)
@@ -129,7 +158,9 @@ class Kernel:
         n_inputs = X.shape[-1]
         deltas = self.deltas.transpose(1, 2, 0)
         if isinstance(X, np.ndarray):
-            np.matmul(X.swapaxes(-1, -2), deltas, out[:, :n_inputs])
+            inputs = X.swapaxes(-1, -2)
+            for n, span in self._readers:
+                np.matmul(inputs[..., :n, :], deltas[..., span], out[:, :n, span])
         else:
             for index in range(len(out)):
                 out[index, :n_inputs] = X.T @ deltas[index]

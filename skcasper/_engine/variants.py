@@ -63,8 +63,9 @@ MA_TRUNK = Recipe(
 
 # Bounds on the default's stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS = 150, 400_000
-# On more rows than this, few networks and small ones have to do.
-LONG = 100_000
+# On more rows than the first, two networks that train longer do as well as four. On more
+# than the second, smaller ones have to do.
+MEDIUM, LONG = 8000, 100_000
 
 PUBLISHED = {recipe.name: recipe for recipe in (CASPER, S_CASPER, SP_CASPER, MA)}
 
@@ -89,7 +90,7 @@ class Shape(NamedTuple):
 
 def auto(shape: Shape) -> Variant:
     """Return the default: two or three branches that suit different tables."""
-    n_networks = 4 if shape.n_rows <= LONG else 2
+    n_networks = 4 if shape.n_rows <= MEDIUM else 2
     recipes = [_wide(shape)]
     if not shape.sparse:
         recipes.append(_smooth(shape))
@@ -122,11 +123,11 @@ def _wide(shape: Shape) -> Recipe:
     batch_size = int(max(min(3.5 * n_rows**0.5, 1000), 96, 2 * sparsity))
     # A stage visits more rows on a longer table, but far from proportionally more.
     visits = max(min(n_rows, (n_rows * 3000) ** 0.5), n_rows / 5, 800)
-    visits *= 22 if shape.classifies else 20
+    visits *= 30 if n_rows > MEDIUM else 22 if shape.classifies else 20
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
     # The more rows, the less regularisation and the noise of large steps can help.
     damping = min(3000 / n_rows, 1) ** 0.5
-    max_hidden = 192 if 8000 < n_rows <= LONG else 128
+    max_hidden = 192 if MEDIUM < n_rows <= LONG else 128
     return Recipe(
         name="wide",
         view="knots",
@@ -138,7 +139,7 @@ def _wide(shape: Shape) -> Recipe:
         training_length=min(max(round(visits / n_rows), 1), 200),
         max_hidden=max(min(max_hidden, MAX_WEIGHTS // shape.n_inputs), 8),
         widths=(64,),
-        patience=2,
+        patience=1,
         plateau=6,
         batch_size=batch_size,
         shrinkage=Shrinkage(weights=0.15 * damping, inputs=0.05 * damping),
@@ -154,6 +155,7 @@ def _selective(shape: Shape) -> Recipe:
         name="selective",
         max_hidden=min(32, wide.max_hidden),
         widths=(8, 8, 16),
+        patience=2,
         shrinkage=Shrinkage(wide.shrinkage.weights / 3, wide.shrinkage.inputs * 80),
     )
 
@@ -177,7 +179,6 @@ def _smooth(shape: Shape) -> Recipe:
         max_hidden=32,
         widths=(4, 4, 4, 8),
         gain=0.5,
-        patience=1,
         plateau=3,
         batch_size=None,
         max_rows=max_rows,
