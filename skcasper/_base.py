@@ -141,11 +141,14 @@ class BaseCasper(CallbackSupportMixin, Preparation):
         return Growth(variant, self._branches(variant), data, deadline)
 
     def _branches(self, variant: Variant) -> list[Branch]:
-        state = self._state
+        state, encoding = self._state, self._state["encoding"]
+        layout = Layout(
+            _encoding.n_plain(encoding), groups=_encoding.input_groups(encoding)
+        )
         return [
             Branch(
                 recipe,
-                Layout(_encoding.n_plain(state["encoding"])),
+                layout,
                 seed=(state["seed"], number),
                 earlier=list(
                     map(Stage.from_dict, state["branches"].get(recipe.name, []))

@@ -79,7 +79,9 @@ def indicators(
     for j in np.flatnonzero(~known.all(axis=1)):
         shares = states[j]["shares"]
         rows, places = np.meshgrid(np.flatnonzero(~known[j]), np.arange(len(shares)))
-        entries.append((shares[places.ravel()], rows.ravel(), firsts[j] + places.ravel()))
+        entries.append(
+            (shares[places.ravel()], rows.ravel(), firsts[j] + places.ravel())
+        )
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return values, (rows, columns)
 

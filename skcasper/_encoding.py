@@ -8,7 +8,7 @@ plain
 white
     They are also decorrelated.
 knots
-    Their tails are drawn in, and ramps between their quantiles follow at the end.
+    They are bent towards a normal shape, and ramps between their quantiles come last.
 trunk
     Like plain, but a pretrained trunk's own inputs come straight after the 1.
 """
@@ -27,7 +27,6 @@ from ._table import Table
 
 # Limits on the ramps of all columns together, and on their values over all rows.
 MAX_RAMPS, MAX_RAMP_VALUES = 200, 2**23
-MIN_RAMP_ROWS = 12
 # A sparse table's column is treated like a dense one from this share of stored values,
 # or if the table has no more columns and cells than this.
 MIN_DENSITY, FEW_COLUMNS, FEW_CELLS = 0.1, 500, 2**20
@@ -55,7 +54,6 @@ def fit_encoding(
         by_column = numbers[:, dense].tocsc()
         columns = (by_column[:, [j]].toarray()[:, 0] for j in range(len(dense)))
     most = min(MAX_RAMPS, MAX_RAMP_VALUES // n_rows) // max(len(dense), 1)
-    most = min(most, n_rows // MIN_RAMP_ROWS)
     n_ramps = min(n_ramps, most) if scale and most >= 3 else 0
     categories = [
         fit_categories(column, weight, names[j])
@@ -113,6 +111,11 @@ def n_plain(state: dict[str, Any]) -> int:
     numeric = state["numeric"]
     n_numeric = len(numeric["columns"]) + len(numeric["flagged"])
     return 1 + n_numeric + _n_indicators(state["categories"]) + len(state["thin"])
+
+
+def input_groups(state: dict[str, Any]) -> np.ndarray:
+    """Number the knots view's inputs, giving each ramp the number of its column."""
+    return np.r_[: n_plain(state), 1 + state["numeric"]["ramp_column"]]
 
 
 def dense_columns(numbers: Any, columns: np.ndarray) -> np.ndarray:

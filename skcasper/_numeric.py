@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from ._statistics import Distribution
 
@@ -19,12 +20,17 @@ MAX_WHITENED = 300
 # Added to the correlation matrix's eigenvalues; it bounds how far whitening stretches.
 WHITENING_FLOOR = 0.01
 
+# The levels at which a column's quantiles are compared with a normal distribution's.
+_LEVELS = np.r_[0, np.linspace(0.02, 0.98, 25), 1]
+_NORMAL = ndtri(_LEVELS[1:-1]) / np.linalg.norm(ndtri(_LEVELS[1:-1]))
+
 _COLUMN_FIELDS = (
     "low",
     "high",
     "centre",
     "scale",
-    "median",
+    "pivot",
+    "stretch",
     "bent_centre",
     "bent_scale",
 )
@@ -51,14 +57,17 @@ def fit_numeric(
         if len(seen.values) == 2:
             spread = high - low  # a rare 1 among zeros stays an ordinary value
         z = (seen.values.clip(low, high) - centre) / spread
-        median = (seen.quantile(0.5).clip(low, high) - centre) / spread
-        bent_centre, bent_spread = seen.moments(bend(z - median))
+        quantiles = seen.quantile(_LEVELS).clip(low, high)
+        pivot, stretch = _fit_bend((quantiles - centre) / spread)
+        bent_centre, bent_spread = seen.moments(bend((z - pivot) * stretch))
         # A wild value is clipped to the fence, in training and afterwards alike.
         margin = MARGIN * (high - low)
         low -= margin * (low == seen.values[0])
         high += margin * (high == seen.values[-1])
         bent_spread = bent_spread if len(seen.values) > 2 else 1.0
-        stats.append((low, high, centre, spread, median, bent_centre, bent_spread))
+        stats.append(
+            (low, high, centre, spread, pivot, stretch, bent_centre, bent_spread)
+        )
         if n_ramps and len(seen.values) > 2:
             knots = seen.quantile(np.linspace(0, 1, n_ramps + 1)).clip(low, high)
             knots = np.unique((knots - centre) / spread)
@@ -93,15 +102,36 @@ def standardise(state: dict[str, Any], values: np.ndarray) -> np.ndarray:
 
 
 def bend(z: np.ndarray) -> np.ndarray:
-    """Leave small values alone, and shorten long tails to their square root."""
-    return z / np.sqrt(np.sqrt(1 + 2 * z * z))
+    """Leave small values alone, and shorten long tails to their logarithm."""
+    return np.copysign(np.log(1 + np.abs(z)), z)
+
+
+def _fit_bend(quantiles: np.ndarray) -> np.ndarray:
+    """Return the pivot and the stretch at which `bend` makes a column the most normal.
+
+    A pivot at the median draws in both tails, and one at an end undoes a skew.
+    """
+    low, median, high = quantiles[[0, len(quantiles) // 2, -1]]
+    choices = np.array(
+        [(median, stretch) for stretch in (1, 0.2, 4)]
+        + [(end, stretch) for stretch in (1, 4, 16, 64) for end in (low, high)]
+    )
+    shapes = bend((quantiles[1:-1] - choices[:, :1]) * choices[:, 1:])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    match = shapes @ _NORMAL / (np.linalg.norm(shapes, axis=1) + 1e-9)
+    # The first choice stands unless another is clearly better, and rounding breaks no tie.
+    match[0] += 0.005
+    return choices[(match - 1e-6 * np.arange(len(match))).argmax()]
 
 
 def bent(state: dict[str, Any], z: np.ndarray) -> np.ndarray:
-    """Return standardised columns with their tails drawn in."""
+    """Return standardised columns with their skew undone and their tails drawn in."""
     if not state["scaled"]:
         return z
-    return (bend(z - state["median"]) - state["bent_centre"]) / state["bent_scale"]
+    out = bend(((z - state["pivot"]) * state["stretch"]).astype(np.float32))
+    out -= np.float32(state["bent_centre"])
+    out /= np.float32(state["bent_scale"])
+    return out
 
 
 def ramps(state: dict[str, Any], z: np.ndarray) -> np.ndarray:

@@ -126,7 +126,9 @@ def read_table(X: Any, categorical: np.ndarray, name: Callable[[int], str]) -> T
     (numeric,) = np.nonzero(~categorical)
     numbers = X
     if categorical.any():
-        numbers = _by_position(X)[:, numeric] if len(numeric) else np.empty((X.shape[0], 0))
+        numbers = (
+            _by_position(X)[:, numeric] if len(numeric) else np.empty((X.shape[0], 0))
+        )
     if _is_frame(numbers) and not all(map(_is_plain, set(numbers.dtypes))):
         numbers = np.empty((X.shape[0], len(numeric)), order="F")
         for place, j in enumerate(numeric.tolist()):
@@ -234,7 +236,9 @@ def _to_categories(column: Any, name: str) -> Categories:
     return Categories(codes, list(keys))
 
 
-def _refuse_infinity(numbers: Any, columns: np.ndarray, name: Callable[[int], str]) -> None:
+def _refuse_infinity(
+    numbers: Any, columns: np.ndarray, name: Callable[[int], str]
+) -> None:
     values = numbers.data if sparse.issparse(numbers) else numbers
     if not values.size or values.dtype.kind != "f":
         return

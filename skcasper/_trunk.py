@@ -29,6 +29,8 @@ _LINKS = {
 }
 # A trunk that has seen this many times the rows given knows more than a stand-in can.
 MAX_ROW_RATIO = 2.0
+# With this many rows for each of its weights, a trunk is hardly flattered by them.
+ROWS_PER_WEIGHT = 50
 
 
 def check_estimator(estimator: Any, mlp_class: type, composite: Any) -> None:
@@ -205,6 +207,7 @@ class Trainer:
         if (
             len(folds[0]) == len(data.train[-1])
             or row_ratio > MAX_ROW_RATIO
+            or len(folds[0]) > ROWS_PER_WEIGHT * trunk.links.sum()
             or lacks_class
         ):
             return own

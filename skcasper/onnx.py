@@ -62,9 +62,9 @@ def _views(op: _Graph, encoding: dict[str, Any], X: Any) -> dict[str, Any]:
             values = op("Div", op("Sub", values, numeric["centre"]), numeric["scale"])
         z = bent = white = [values]
     if z and numeric["scaled"]:
-        shifted = op("Sub", z[0], numeric["median"])
-        square = op("Add", op("Mul", op("Mul", shifted, shifted), 2.0), 1.0)
-        shifted = op("Div", shifted, op("Sqrt", op("Sqrt", square)))
+        shifted = op("Mul", op("Sub", z[0], numeric["pivot"]), numeric["stretch"])
+        size = op("Log", op("Add", op("Abs", shifted), 1.0))
+        shifted = op("Mul", op("Sign", shifted), size)
         bent = [
             op("Div", op("Sub", shifted, numeric["bent_centre"]), numeric["bent_scale"])
         ]

@@ -174,3 +174,17 @@ def test_the_estimator_given_stays_unfitted(X, c):
         model.fit(X, c).predict_proba(X), model.fit(X, c).predict_proba(X)
     )
     assert not hasattr(mlp, "coefs_")
+
+
+@pytest.mark.parametrize(("n_rows", "n_trained"), [(200, 3), (2000, 1)])
+def test_a_trunk_with_many_rows_per_weight_needs_no_stand_ins(
+    n_rows, n_trained, monkeypatch
+):
+    calls, fit = [], MLPRegressor.fit
+    monkeypatch.setattr(
+        MLPRegressor, "fit", lambda *args, **kw: calls.append(1) or fit(*args, **kw)
+    )
+    mlp = MLPRegressor(hidden_layer_sizes=2, max_iter=3)
+    model = CompositeCasperRegressor(mlp, max_hidden=2, n_networks=2, random_state=0)
+    model.fit(*make_friedman1(n_rows, 5, random_state=0))
+    assert len(calls) == n_trained

@@ -77,6 +77,28 @@ def test_irrelevant_columns_do_little_harm():
     assert model.score(X[600:], y[600:]) > 0.9
 
 
+def test_skewed_columns_are_learnt_in_a_table_too_wide_for_ramps(rng):
+    Z = rng.normal(size=(1500, 70))
+    X, y = np.exp(Z), np.abs(Z[:, 0]) + Z[:, 1]
+    model = CasperRegressor(random_state=0).fit(X[:500], y[:500])
+    assert model.score(X[500:], y[500:]) > 0.93
+
+
+def test_a_branch_that_knows_its_rows_by_heart_is_not_trained_longer(rng):
+    X, labels = rng.normal(size=(60, 60)), rng.integers(2, size=60)
+    history = pd.DataFrame(CasperClassifier(random_state=0).fit(X, labels).history_)
+    grown = history.query("branch == 'wide' and stage > 0")
+    assert grown["n_epochs"].nunique() == 1
+
+
+def test_a_long_table_has_two_networks_and_every_row_out_of_fold():
+    X, y = make_friedman1(8001, 5, random_state=0)
+    model = CasperRegressor(max_hidden=8, training_length=3, random_state=0).fit(X, y)
+    assert len(model.n_hidden_) == 2
+    assert np.isfinite(model.oob_prediction_).all()
+    assert model.score(X, y) > 0.9
+
+
 def test_multilabel(classifier, X):
     y = (X > 0).astype(np.int8)
     model = classifier().fit(X, y)

@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import threading
 
 import joblib
 import numpy as np
@@ -8,7 +11,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skcasper import CasperClassifier, CasperRegressor
-from skcasper._engine import workers
+from skcasper._engine import threads, workers
 
 
 def test_processes_give_the_same_model(regressor, X, y, monkeypatch):
@@ -39,6 +42,38 @@ def test_concurrent_fits_agree_and_restore_global_state(regressor, X, y):
         )
         assert (threadpool_info(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
     assert_array_equal(results, [expected] * 4)
+
+
+@pytest.mark.parametrize("scope", [object, threading.local])
+def test_limits_are_restored_when_the_first_thread_leaves_first(scope, monkeypatch):
+    class Library(scope):
+        num_threads = 4
+
+        def set_num_threads(self, n_threads):
+            self.num_threads = n_threads
+
+    library, step, seen = Library(), threading.Barrier(2, timeout=10), []
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+
+    def second():
+        with threads.single_threaded():
+            step.wait()
+            step.wait()
+            seen.append(library.num_threads)
+        seen.append(library.num_threads)
+
+    thread = threading.Thread(target=second)
+    with threads.single_threaded():
+        thread.start()
+        step.wait()
+    step.wait()
+    thread.join()
+    assert (seen, library.num_threads) == ([1, 4], 4)
+
+
+def test_a_worker_starts_without_scikit_learn():
+    code = "import sys, skcasper._engine.workers; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.fixture(scope="module")

@@ -99,6 +99,43 @@ def test_a_column_spelt_another_way_gets_a_warning(shop):
         net().fit(frame, y).predict(frame.assign(town=frame["town"].str.upper()))
 
 
+def test_validation_rows_spelt_another_way_get_one_warning(shop):
+    frame, y = shop
+    upper = frame.assign(town=frame["town"].str.upper())
+    with pytest.warns(UserWarning, match="'town' has none") as caught:
+        net().fit(frame, y, X_val=upper, y_val=y)
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "array"])
+def test_a_long_table_is_predicted_in_bounded_memory(shop, kind):
+    frame, y = shop
+    frame = frame.set_axis(np.arange(200) / 7)  # labels that a slice must not look up
+    convert = {
+        "pandas": lambda rows: rows,
+        "polars": lambda rows: pl.DataFrame(rows.to_dict("list")),
+        "array": lambda rows: rows[["size", "open"]].to_numpy(np.float32),
+    }[kind]
+    model = net().fit(convert(frame), y)
+    expected, extra = model.predict(convert(frame)), []
+    for n_rows in (20_001, 200_001):
+        rows = np.arange(n_rows) % 200
+        X = convert(frame.iloc[rows])
+        tracemalloc.start()
+        predicted = model.predict(X)
+        extra.append(tracemalloc.get_traced_memory()[1] - predicted.nbytes)
+        tracemalloc.stop()
+        assert_allclose(predicted, expected[rows], rtol=1e-10)
+    assert extra[1] < 1.2 * extra[0]
+
+
+def test_a_bad_value_far_down_a_long_table_is_named(X, y):
+    long = np.tile(X, (100, 1))
+    long[-1, 2] = np.inf
+    with pytest.raises(ValueError, match="infinity, in column 'x2'"):
+        net().fit(X, y).predict(long)
+
+
 def test_missingness_carries_signal(classifier, X):
     gone = X[:, 2] > 0
     X[gone, 0] = np.nan

@@ -111,9 +111,8 @@ class Branch:
         network = self.stages[self.best].network
         folds = [-1] * len(network)
         plan = self._plan(network, data, folds, inserted=False, plateau=plateau)
-        if len(network) == 2 and self.recipe.optimizer == "annealed":
-            # Up to half of the rows are new to each network.
-            plan = replace(plan, period=2 * plan.period, max_epochs=2 * plan.max_epochs)
+        n_epochs = plan.max_epochs * self.recipe.refit_length
+        plan = replace(plan, period=n_epochs, max_epochs=n_epochs)
         return Job(plan, network, folds, self._streams(folds, refit=True))
 
     def add_stage(self, job: Job, outcomes: list[Outcome], data: Data) -> list[Outcome]:
@@ -199,7 +198,9 @@ class Branch:
         n_hidden = network.n_hidden - self.layout.n_trunk
         period = recipe.rule.period(recipe.training_length, n_hidden)
         steps = step_sizes(network, recipe, self.layout, inserted)
-        plan = Plan(recipe, steps, inserted, period, period, n_rows)
+        plan = Plan(
+            recipe, steps, inserted, period, period, n_rows, 0, self.layout.groups
+        )
         if recipe.optimizer == "annealed" and not n_hidden:
             period = -(-period // 3)
         elif recipe.optimizer == "annealed" and plateau:

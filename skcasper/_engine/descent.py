@@ -46,6 +46,8 @@ class Plan:
         Rows in an epoch. It is the same for every network, so that tiles, and with
         them rounding, do not depend on which networks share a stack.
     rewind : int
+    groups : int ndarray or None
+        As in `Layout`.
     """
 
     recipe: Recipe
@@ -55,6 +57,7 @@ class Plan:
     max_epochs: int
     n_rows: int
     rewind: int = 0
+    groups: np.ndarray | None = None
 
     @property
     def n_batches(self) -> int:
@@ -149,8 +152,9 @@ def _optimizer(
         return Sarprop(plan.steps, newest_group(network), streams)
     if name == "annealed":
         n_updates = plan.max_epochs * plan.n_batches
+        groups = None if plan.groups is None else plan.groups[: network.n_inputs]
         return AnnealedAdam(
-            plan.steps, len(network), n_updates, network.n_inputs, plan.recipe.shrinkage
+            plan.steps, len(network), n_updates, groups, plan.recipe.shrinkage
         )
     rule = {"rprop": Rprop, "sarprop": Rprop, "rmsprop": Rmsprop, "adam": Adam}[name]
     return rule(plan.steps, len(network))

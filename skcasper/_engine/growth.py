@@ -200,7 +200,7 @@ class Growth:
             return None
         if self.held_loss <= EXACT * self.judge.baseline:
             return "exact"
-        if self._plateau(branch, number + 1) or not number:
+        if self._plateau(branch, number + 1) or number < 2:
             return None
         if number - branch.best >= branch.recipe.patience:
             return "no_gain"

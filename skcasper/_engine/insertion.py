@@ -31,11 +31,14 @@ class Layout(NamedTuple):
         The first hidden neurons, which belong to a trunk.
     n_trunk_inputs : int
         The inputs after the constant that are kept for the trunk alone.
+    groups : int ndarray or None
+        Each input's own index, or for a ramp that of its column's first input.
     """
 
     n_leading: int
     n_trunk: int = 0
     n_trunk_inputs: int = 0
+    groups: np.ndarray | None = None
 
 
 def newest_group(network: Network) -> tuple[slice, slice]:

@@ -11,8 +11,8 @@ import numpy as np
 from .activations import ACTIVATIONS
 from .network import Network
 
-# Values in one buffer of activations: it and its deltas should stay near the L2 cache.
-CACHE_VALUES = 2**16
+# Values in one network's buffer of activations. It and its deltas should stay in the cache.
+TILE_VALUES = 2**18
 # Narrower neighbouring blocks share one product for their weights' gradient.
 PANEL_WIDTH = 32
 # Blocks that read only the first inputs are given this many, which cost next to nothing.
@@ -21,7 +21,7 @@ FEW_INPUTS = 8
 
 def tile_rows(n_rows: int, n_units: int) -> int:
     """Return the height of equal tiles that cover ``n_rows`` and suit the cache."""
-    n_tiles = -(-n_rows // max(CACHE_VALUES // n_units, 400))
+    n_tiles = -(-n_rows // max(TILE_VALUES // n_units, 400))
     return -(-n_rows // n_tiles)
 
 

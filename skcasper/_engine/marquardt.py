@@ -21,7 +21,7 @@ EVIDENCE_EVERY = 3
 MAX_RETRIES = 10
 # Training stops after three iterations in a row that each gain less than this share of
 # the noise.
-TOLERANCE = 5e-4
+TOLERANCE = 3e-3
 
 
 class Problem:

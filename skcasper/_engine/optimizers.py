@@ -167,8 +167,8 @@ class Shrinkage:
     weights : float
         Decoupled weight decay (Loshchilov and Hutter).
     inputs : float
-        Further decay of all the weights that leave one input, in inverse proportion to
-        their sum of squares, so that a little-used input fades away.
+        Further decay of all the weights that leave one column's inputs, in inverse
+        proportion to their sum of squares, so that a little-used column fades away.
     """
 
     weights: float = 0.0
@@ -176,7 +176,10 @@ class Shrinkage:
 
 
 class AnnealedAdam(Adam):
-    """Adam whose steps rise, hold and fall to zero over a known number of updates."""
+    """Adam whose steps rise, hold and fall to zero over a known number of updates.
+
+    ``groups`` numbers the inputs by their column, from 0 for the constant.
+    """
 
     MEMORY = 0.99
     RISE, FALL, SHRINK_EVERY = 0.1, 0.7, 6
@@ -186,11 +189,11 @@ class AnnealedAdam(Adam):
         steps: np.ndarray,
         n_networks: int,
         n_updates: int,
-        n_inputs: int,
+        groups: np.ndarray | None,
         shrinkage: Shrinkage,
     ) -> None:
         super().__init__(steps, n_networks)
-        self._n_updates, self._n_inputs = n_updates, n_inputs
+        self._n_updates, self._groups = n_updates, groups
         self._shrinkage = shrinkage
 
     def update(
@@ -204,11 +207,12 @@ class AnnealedAdam(Adam):
 
     def _shrink(self, weights: np.ndarray, spare: np.ndarray, pace: float) -> None:
         rate = np.full(weights.shape[:2], self._shrinkage.weights, weights.dtype)
-        if self._n_inputs > 1:
-            leaving = weights[:, 1 : self._n_inputs]
-            use = np.einsum("nsu,nsu->ns", leaving, leaving) + 1e-20
+        if self._groups is not None and len(self._groups) > 1:
+            inputs, groups = slice(1, len(self._groups)), self._groups[1:] - 1
+            squares = np.einsum("nsu,nsu->ns", weights[:, inputs], weights[:, inputs])
+            use = np.array([np.bincount(groups, own) for own in squares]) + 1e-20
             relative = (use.mean(axis=1, keepdims=True) / use).clip(max=100)
-            rate[:, 1 : self._n_inputs] += self._shrinkage.inputs * relative
+            rate[:, inputs] += self._shrinkage.inputs * relative[:, groups]
         rate[:, 0] = 0  # biases
         np.multiply(self.steps, (pace * rate)[..., None], spare).clip(0, 0.5, spare)
         spare *= weights

@@ -78,6 +78,8 @@ class Recipe:
         Growth ends after this many stages in a row without a held-out gain.
     plateau : int
         The last stage up to which growth goes on although nothing has been learnt.
+    refit_length : int
+        The final training on all rows takes as many epochs as this many stages.
     batch_size : int or None
         Rows per update. None is all of them.
     max_rows : int or None
@@ -111,6 +113,7 @@ class Recipe:
     pool_size: int = 1
     patience: int = 8
     plateau: int = 30
+    refit_length: int = 1
     batch_size: int | None = None
     max_rows: int | None = None
     shrinkage: Shrinkage = Shrinkage()

@@ -11,13 +11,14 @@ import numpy as np
 
 from .data import Data
 from .descent import Plan, descend
-from .kernel import CACHE_VALUES
 from .marquardt import marquardt
 from .network import Network
 from .threads import single_threaded
 
 # A network that trains on samples has its training loss measured on this many rows.
 MAX_MEASURED = 5000
+# Stacking saves calls, which pays only while all the networks fit in the L2 cache.
+STACK_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _stacks(job: Job, data: Data) -> list[Job]:
     stacks_well = isinstance(data.views[plan.recipe.view], np.ndarray)
     size = 1
     if stacks_well and plan.recipe.optimizer != "marquardt":
-        size = max(3 * CACHE_VALUES // (2 * values), 1)
+        size = max(STACK_VALUES // values, 1)
     parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
     return [job.take(part.tolist()) for part in parts]
 

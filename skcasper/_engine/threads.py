@@ -14,11 +14,13 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-# The limit is global to the process, so the first thread in sets it and the last one
-# out restores it.
+# Most limits are global to the process, so the first thread in sets them and the last one
+# out restores them. Those of MKL and OpenMP builds belong to a thread, which shows when a
+# second one finds no limit in place. Then each thread restores its own.
 _lock = threading.Lock()
 _holders: set[object] = set()
 _before: dict[Any, int] = {}
+_per_thread: set[Any] = set()
 
 
 @cache
@@ -38,17 +40,24 @@ def _set_threads(library: Any, n_threads: int) -> None:
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Limit BLAS to one thread. It may be nested, and entered by several threads."""
-    holder = object()
+    holder, changed = object(), {}
     try:
         with _lock:
             _holders.add(holder)
             for library in _libraries():
                 if library.num_threads != 1:
+                    if library in _before:
+                        _per_thread.add(library)
+                    changed[library] = library.num_threads
                     _before.setdefault(library, library.num_threads)
                     _set_threads(library, 1)
         yield
     finally:
         with _lock:
             _holders.discard(holder)
+            for library in _per_thread.intersection(changed):
+                _set_threads(library, changed[library])
             while _before and not _holders:
-                _set_threads(*_before.popitem())
+                library, n_threads = _before.popitem()
+                if library not in _per_thread:
+                    _set_threads(library, n_threads)

@@ -122,27 +122,27 @@ def _wide(shape: Shape) -> Recipe:
     sparsity = shape.n_inputs / max(shape.n_values, 1)
     batch_size = int(max(min(3.5 * n_rows**0.5, 1000), 96, 2 * sparsity))
     # A stage visits more rows on a longer table, but far from proportionally more.
-    visits = max(min(n_rows, (n_rows * 3000) ** 0.5), n_rows / 5, 800)
-    visits *= 30 if n_rows > MEDIUM else 22 if shape.classifies else 20
+    visits = max(min(n_rows, (n_rows * 3000) ** 0.5), n_rows / 13, 800)
+    visits *= 40 if n_rows > MEDIUM else 22 if shape.classifies else 20
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
     # The more rows, the less regularisation and the noise of large steps can help.
-    damping = min(3000 / n_rows, 1) ** 0.5
+    damping, pull = min(3000 / n_rows, 1) ** 0.2, min(12_000 / n_rows, 1) ** 0.5
     max_hidden = 192 if MEDIUM < n_rows <= LONG else 128
+    max_weights = min(MAX_WEIGHTS, 8 * n_rows * shape.n_values)
     return Recipe(
         name="wide",
         view="knots",
         activation="relu",
         optimizer="annealed",
-        steps=Steps(
-            initial=0.05, incoming=0.02, outgoing=0.012 * damping**0.4, old=0.012
-        ),
+        steps=Steps(initial=0.05, incoming=0.02, outgoing=0.012 * damping, old=0.012),
         training_length=min(max(round(visits / n_rows), 1), 200),
-        max_hidden=max(min(max_hidden, MAX_WEIGHTS // shape.n_inputs), 8),
+        max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), 8),
         widths=(64,),
         patience=1,
         plateau=6,
+        refit_length=2 if n_rows > MEDIUM else 1,
         batch_size=batch_size,
-        shrinkage=Shrinkage(weights=0.15 * damping, inputs=0.05 * damping),
+        shrinkage=Shrinkage(weights=0.15 * pull, inputs=0.05 * pull),
         smoothing=0.05 if shape.classifies else 0.0,
     )
 
@@ -150,13 +150,16 @@ def _wide(shape: Shape) -> Recipe:
 def _selective(shape: Shape) -> Recipe:
     """Suits tables in which few of the columns matter."""
     wide = _wide(shape)
+    # The more columns, the more of them are likely to be noise.
+    harshness = min(max(0.6 * shape.n_inputs, 20), 80)
     return replace(
         wide,
         name="selective",
-        max_hidden=min(32, wide.max_hidden),
-        widths=(8, 8, 16),
-        patience=2,
-        shrinkage=Shrinkage(wide.shrinkage.weights / 3, wide.shrinkage.inputs * 80),
+        max_hidden=min(64, wide.max_hidden),
+        widths=(16, 16, 32),
+        shrinkage=Shrinkage(
+            wide.shrinkage.weights / 3, wide.shrinkage.inputs * harshness
+        ),
     )
 
 
@@ -180,6 +183,7 @@ def _smooth(shape: Shape) -> Recipe:
         widths=(4, 4, 4, 8),
         gain=0.5,
         plateau=3,
+        refit_length=1,
         batch_size=None,
         max_rows=max_rows,
         max_weights=max_weights + min(4 * shape.n_inputs, 150),

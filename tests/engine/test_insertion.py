@@ -64,6 +64,14 @@ def test_only_a_silent_insertion_leaves_the_outputs_alone(recipe, silent):
     assert np.allclose(before, after) == silent
 
 
+def test_only_the_first_block_and_the_outputs_read_the_ramps():
+    network = initial_network(5, np.zeros(1), WIDE, streams())
+    for _ in range(2):
+        network = insert(network, 1, WIDE, Layout(n_leading=3), streams())
+    assert network.links[:3].all()
+    assert network.links[3:5].tolist() == [[True, False, True]] * 2
+
+
 def test_periods_between_checks():
     assert CASPER.rule.period(7, n_hidden=3) == 36
     assert S_CASPER.rule.period(200, n_hidden=3) == 200

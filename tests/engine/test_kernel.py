@@ -35,7 +35,7 @@ def cascade(activation, widths, n_outputs, rng):
 
 def both_gradients(network, loss, rng):
     """Return the slope along random directions, by backpropagation and by differences."""
-    X = rng.normal(size=(7, 3))
+    X = rng.normal(size=(7, network.n_inputs))
     y = rng.dirichlet(np.ones(network.n_outputs), (2, 7)).transpose(2, 0, 1)
     kernel, gradient = Kernel(network, 7), np.zeros_like(network.weights)
     loss.gradient(kernel.forward(X), y, kernel.raw_deltas)
@@ -67,6 +67,21 @@ def test_gradient_with_wide_blocks_and_one_output():
     assert_allclose(*both_gradients(network, LOSSES[0], rng), rtol=1e-5, atol=1e-5)
 
 
+def test_gradient_when_later_blocks_read_only_the_first_inputs():
+    rng = np.random.default_rng(2)
+    network = Network.linear(20, 2).add_block(3, "tanh", np.ones(20, bool))
+    for width in (2, 4):
+        sources = np.arange(len(network.links))
+        network = network.add_block(width, "tanh", (sources < 11) | (sources >= 20))
+    weights = rng.normal(0, 0.4, (2, *network.links.shape)) * network.links
+    network = Network(weights, network.links, network.blocks)
+    assert_allclose(*both_gradients(network, LOSSES[0], rng), rtol=1e-5, atol=1e-5)
+
+    X = rng.normal(size=(12, 20))
+    dense = Kernel(network, 12, strip=4).forward(X)
+    assert_allclose(dense, Kernel(network, 12).forward(sparse.csr_array(X)))
+
+
 def test_sigmoid_is_symmetric_and_has_no_flat_spot():
     z, slope = np.array([-50.0, 0.0, 1.0]), np.empty(3)
     ACTIVATIONS["sigmoid"].apply(z, slope)
@@ -89,11 +104,11 @@ def test_sparse_inputs_give_the_same_passes():
     assert_allclose(*found)
 
 
-@pytest.mark.parametrize("n_rows", [1, 399, 401, 50_000])
+@pytest.mark.parametrize("n_rows", [1, 1309, 1311, 50_000])
 def test_tiles_cover_the_rows_with_little_padding(n_rows):
     height = tile_rows(n_rows, 200)
     n_tiles = -(-n_rows // height)
-    assert height <= 1000
+    assert height <= 2000
     assert n_tiles * height - n_rows < n_tiles
 
 

@@ -1,6 +1,7 @@
 """Updates worked by hand from the papers."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from skcasper._engine import optimizers
@@ -64,9 +65,22 @@ def test_adam_corrects_its_bias():
 
 def test_shrinkage_spares_biases_and_frozen_weights_and_hits_unused_inputs():
     steps = np.array([[0.01], [0.01], [0.01], [0.0]])
-    adam = optimizers.AnnealedAdam(steps, 1, 2, 3, optimizers.Shrinkage(1.0, 1.0))
+    adam = optimizers.AnnealedAdam(
+        steps, 1, 2, np.arange(3), optimizers.Shrinkage(1.0, 1.0)
+    )
     before = np.array([[[1.0], [1.0], [0.5], [1.0]]])
     weights = before.copy()
     adam.update(weights, np.zeros_like(weights), 0)
     # 6 updates' worth: 0.06 * (1 + 0.625 / 1) and 0.06 * (1 + 0.625 / 0.25).
     assert_allclose((weights / before).ravel(), [1, 0.9025, 0.79, 1])
+
+
+def test_a_ramp_is_shrunk_like_its_column():
+    adam = optimizers.AnnealedAdam(
+        np.full((4, 1), 0.01), 1, 2, np.array([0, 1, 2, 1]), optimizers.Shrinkage(0, 1)
+    )
+    before = np.array([[[1.0], [1.0], [0.5], [0.01]]])
+    weights = before.copy()
+    adam.update(weights, np.zeros_like(weights), 0)
+    _, column, other, ramp = (weights / before).ravel()
+    assert other < column == pytest.approx(ramp)

@@ -31,7 +31,7 @@ def second_job(recipe, data):
 
 
 def test_tiles_add_up_to_the_weighted_sum(data, monkeypatch):
-    monkeypatch.setattr(kernel, "CACHE_VALUES", 1)
+    monkeypatch.setattr(kernel, "TILE_VALUES", 1)
     job = Branch(S_CASPER, Layout(3), (0,)).next_job(data, False)
     objective = Objective(job.network, data, job.plan, data.train[:1])
     [tiles] = objective.batches(job.streams)
