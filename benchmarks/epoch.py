@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
-
 import numpy as np
 import torch
+from peers import best_seconds
 from sklearn.datasets import make_friedman1
 from threadpoolctl import threadpool_limits
 
@@ -19,15 +17,6 @@ from skcasper._engine.variants import CASPER
 from skcasper.datasets import make_hwang
 
 DECAY = 1e-3
-
-
-def best_time(function: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def torch_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> None:
@@ -78,13 +67,13 @@ def numpy_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> 
 def against_baselines(X: np.ndarray, y: np.ndarray) -> None:
     """Compare a whole fit with the baselines, weighting sizes by the fit's epochs."""
     model = CasperRegressor("sp_casper", early_stopping=False, random_state=0)
-    ours = best_time(lambda: model.fit(X, y), 2) / model.n_iter_
+    ours = best_seconds(model.fit, X, y) / model.n_iter_
     sizes, epochs = model.history_["n_hidden"], model.history_["n_epochs"]
     line = (
         f"{X.shape[0]} x {X.shape[1]}: ours {ours * 1e6:.1f} us per epoch and network"
     )
     for name, train, n in (("PyTorch", torch_epochs, 20), ("NumPy", numpy_epochs, 100)):
-        times = [best_time(lambda: train(X, y, size, n), 2) / n for size in sizes]  # noqa: B023
+        times = [best_seconds(train, X, y, size, n) / n for size in sizes]
         ratio = np.average(times, weights=epochs) / ours
         line += f"; {name} takes {ratio:.1f} times as long"
     print(line)
@@ -106,12 +95,12 @@ def against_blas(
     )
     steps, n_epochs = network.links * np.float32(0.001), 30
     plan = Plan(CASPER, steps, False, n_epochs, n_epochs, n_rows)
-    seconds = best_time(lambda: descend(network, data, plan, [rows], [stream], np.inf))
+    seconds = best_seconds(descend, network, data, plan, [rows], [stream], np.inf)
     # A weight takes part in the forward pass and the gradient, and, unless it leaves an
     # input, in the backward pass.
     flops = 2 * n_rows * (3 * network.links.sum() - network.links[:n_inputs].sum())
     square = stream.standard_normal((2000, 2000), np.float32)
-    peak = 2 * 2000**3 / best_time(lambda: square @ square)
+    peak = 2 * 2000**3 / best_seconds(np.matmul, square, square)
     rate = flops * n_epochs / seconds
     print(
         f"blocks {widths}: {rate / 1e9:.0f} GFLOP/s, {rate / peak:.2f} of a large product"
@@ -121,7 +110,14 @@ def against_blas(
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with threadpool_limits(1):
-        for widths in ((32, 32), (32, 32, 64), (32, 32, 64, 64), (128, 128)):
+        for widths in (
+            (32,),
+            (32, 32),
+            (32, 32, 32),
+            (64, 64),
+            (64, 64, 64),
+            (128, 128),
+        ):
             against_blas(widths)
         against_baselines(*make_hwang(noise=0.25, random_state=0))
         against_baselines(*make_friedman1(3000, noise=1.0, random_state=0))

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import time
-import timeit
 import warnings
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from generated import Problem, make_problem
+from peers import best_seconds, seconds
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier as BoostedClassifier
@@ -29,6 +27,8 @@ from skcasper import (
     CompositeCasperClassifier,
     CompositeCasperRegressor,
 )
+
+PEERS = ("mlp", "boosted")
 
 
 class Case(NamedTuple):
@@ -84,7 +84,7 @@ def make_cases(n_columns: int) -> dict[str, Case]:
         "composite": Case(CompositeCasperRegressor()),
         "ma": Case(CompositeCasperClassifier(variant="ma", max_hidden=3), target="2"),
     } | {
-        name: Case(CasperRegressor(name, max_hidden=3))
+        name: Case(CasperRegressor(name, max_hidden=3, training_length=20))
         for name in ("casper", "s_casper", "sp_casper")
     }
 
@@ -94,21 +94,9 @@ def seeded(model: Any) -> Any:
     return clone(model).set_params(**dict.fromkeys(names, 0))
 
 
-def fit_seconds(model: Any, problem: Problem) -> float:
-    start = time.perf_counter()
-    model.fit(problem.X, problem.y)
-    return time.perf_counter() - start
-
-
-def best_seconds(function: Any, *args: Any, number: int = 1) -> float:
-    return (
-        min(timeit.repeat(partial(function, *args), number=number, repeat=3)) / number
-    )
-
-
 def describe(model: Any, problem: Problem) -> str:
     """Fit, and return the error and the time to fit and to predict."""
-    seconds, X = fit_seconds(model, problem), problem.X_test
+    fit, X = seconds(model.fit, problem.X, problem.y), problem.X_test
     predicted = model.predict(X)
     if is_classifier(model):
         error = np.mean(predicted != problem.truth)
@@ -116,13 +104,13 @@ def describe(model: Any, problem: Problem) -> str:
         error = 1 - r2_score(problem.truth, predicted)
     batch = best_seconds(model.predict, X) / X.shape[0]
     one = best_seconds(model.predict, X[:1], number=10)
-    return f"{error:6.4f} {seconds:7.2f} {1e6 * batch:6.1f} {1e3 * one:5.2f}"
+    return f"{error:6.4f} {fit:7.2f} {1e6 * batch:6.1f} {1e3 * one:5.2f}"
 
 
 def interfaces(problem: Problem) -> str:
     """Time the ways of calling a classifier, each over the plain calls behind it."""
     model, X = CasperClassifier(random_state=0), problem.X_test
-    cold = fit_seconds(model, problem)
+    cold = seconds(model.fit, problem.X, problem.y)
     plain = best_seconds(model.predict, X)
     ratios = {
         name: best_seconds(getattr(model, name), X) / plain
@@ -132,10 +120,12 @@ def interfaces(problem: Problem) -> str:
     staged = best_seconds(lambda: list(model.staged_predict(X)))
     ratios["staged_predict, per stage"] = staged / n_stages / plain
     warm = model.set_params(warm_start=True)
-    ratios["warm start"] = fit_seconds(warm, problem) / cold
+    ratios["warm start"] = seconds(warm.fit, problem.X, problem.y) / cold
     grid = {"weight_decay": ["auto", 0.01]}
     search = GridSearchCV(CasperClassifier(random_state=0), grid, cv=2, refit=False)
-    ratios["GridSearchCV, per fit"] = fit_seconds(search, problem) / 4 / cold
+    ratios["GridSearchCV, per fit"] = (
+        seconds(search.fit, problem.X, problem.y) / 4 / cold
+    )
     return ", ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items())
 
 
@@ -145,7 +135,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", type=int, default=[100, 10_000, 10**6])
     parser.add_argument("--columns", nargs="+", type=int, default=[10, 100])
     parser.add_argument("--cases", nargs="+", choices=names, default=names)
-    parser.add_argument("--peers", nargs="*", default=["mlp", "boosted"])
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import time
+import timeit
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,17 @@ def make_peer(name: str, task: str, seed: int) -> Any:
     )
 
 
+def seconds(function: Callable[..., object], *args: Any) -> float:
+    return timeit.timeit(partial(function, *args), number=1)
+
+
+def best_seconds(function: Callable[..., object], *args: Any, number: int = 1) -> float:
+    """Return the time of a call, from the best of three runs of ``number`` calls."""
+    return (
+        min(timeit.repeat(partial(function, *args), number=number, repeat=3)) / number
+    )
+
+
 def measure(model: Any, task: str, split: tuple[np.ndarray, ...]) -> dict[str, float]:
     """Fit on one core; return the fit time and the test error.
 
@@ -51,9 +64,7 @@ def measure(model: Any, task: str, split: tuple[np.ndarray, ...]) -> dict[str, f
     X_train, X_test, y_train, y_test = split
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        start = time.perf_counter()
-        model.fit(X_train, y_train)
-        result = {"time": time.perf_counter() - start}
+        result = {"time": seconds(model.fit, X_train, y_train)}
         predicted = np.ravel(model.predict(X_test))
         if task == "regression":
             return result | {"error": 1 - metrics.r2_score(y_test, predicted)}

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import time
-import timeit
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +13,21 @@ import joblib
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
-from peers import make_peer, measure
-from scipy import sparse
+from generated import make_problem
+from peers import best_seconds, make_peer, measure, seconds
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from tables import find_tables
 from threadpoolctl import threadpool_limits
 
-from skcasper import CasperClassifier, CasperRegressor, CompositeCasperRegressor
+from skcasper import CasperClassifier, CasperRegressor
+
+OURS = {"regression": CasperRegressor, "classification": CasperClassifier}
 
 
-def make_table(
-    n_rows: int, n_columns: int = 20, seed: int = 0
-) -> tuple[np.ndarray, ...]:
-    """Return X, a noisy target and the noise-free one, which uses ten columns."""
-    stream = np.random.default_rng(seed)
-    X = stream.standard_normal((n_rows, n_columns))
-    x = X.T
-    truth = np.sin(2 * x[0]) * x[1] + np.abs(x[2] - x[3]) + np.tanh(x[4] * x[5])
-    truth += np.exp(-(x[6] ** 2)) * x[7] + 0.5 * x[8] + (x[9] > 0.5)
-    return X, truth + 0.5 * stream.standard_normal(n_rows), truth
-
-
-def seconds(function: Callable[..., object], *args: Any) -> float:
-    start = time.perf_counter()
-    function(*args)
-    return time.perf_counter() - start
+def make_table(n_rows: int, seed: int = 0, table: str = "numbers") -> tuple[Any, Any]:
+    problem = make_problem(n_rows, 20, seed, table)
+    return problem.X, problem.y
 
 
 def peak_bytes(function: Callable[..., object], *args: Any) -> int:
@@ -53,10 +39,7 @@ def peak_bytes(function: Callable[..., object], *args: Any) -> int:
 
 
 def side_by_side(label: str, task: str, split: tuple[np.ndarray, ...]) -> None:
-    ours = (CasperRegressor if task == "regression" else CasperClassifier)(
-        random_state=0
-    )
-    models = {"ours": ours} | {
+    models = {"ours": OURS[task](random_state=0)} | {
         name: make_peer(name, task, 0) for name in ("MLP", "HistGB")
     }
     results = {name: measure(model, task, split) for name, model in models.items()}
@@ -65,10 +48,10 @@ def side_by_side(label: str, task: str, split: tuple[np.ndarray, ...]) -> None:
 
 
 def large(folder: Path | None) -> None:
-    X_test, _, truth = make_table(50_000, seed=1)
-    for n_rows in (10_000, 100_000, 1_000_000):
-        X, y, _ = make_table(n_rows)
-        side_by_side(f"{n_rows} rows", "regression", (X, X_test, y, truth))
+    for n_rows, seed in ((10**4, 0), (10**5, 0), (10**6, 0), (10**6, 1), (10**6, 2)):
+        problem = make_problem(n_rows, 20, seed)
+        side_by_side(f"{n_rows} rows, function {seed}:", "regression", problem)
+    X, y = problem.X, problem.y
     extra = peak_bytes(CasperRegressor(random_state=0).fit, X, y)
     print(f"extra memory: {extra / X.nbytes:.2f} times X")
 
@@ -80,118 +63,93 @@ def mid(folder: Path | None) -> None:
 
 
 def cores(folder: Path | None) -> None:
-    def speed_up(model: Any, X: np.ndarray, y: np.ndarray, key: str = "n_jobs") -> str:
-        one, two = (
-            seconds(clone(model).set_params(**{key: n}).fit, X, y) for n in (1, 2)
-        )
+    def speed_up(model: Any, X: Any, y: Any, key: str = "n_jobs", runs: int = 3) -> str:
+        models = [clone(model).set_params(**{key: n}) for n in (1, 2)]
+        times = [[seconds(m.fit, X, y) for m in models] for _ in range(runs)]
+        one, two = np.min(times, axis=0)
         return f"{one:.1f} s on one core, {one / two:.2f} times as fast with n_jobs=2"
 
     default = CasperRegressor(random_state=0)
-    pool = CasperRegressor("sp_casper", max_hidden=6, random_state=0)
-    small, big = make_table(300)[:2], make_table(20_000)[:2]
-    print("300 rows, default:", speed_up(default, *small))
-    print("20,000 rows, default, starting the workers:", speed_up(default, *big))
-    print("20,000 rows, default:", speed_up(default, *big))
+    pool = CasperRegressor("sp_casper", max_hidden=3, random_state=0)
+    big = make_table(20_000)
+    print("300 rows, default:", speed_up(default, *make_table(300)))
+    print("20,000 rows, default, starting workers:", speed_up(default, *big, runs=1))
+    for seed in range(3):
+        table = make_table(20_000, seed)
+        print(f"20,000 rows, function {seed}, default:", speed_up(default, *table))
     print("20,000 rows, sp_casper:", speed_up(pool, *big))
-    search = GridSearchCV(
-        default, {"weight_decay": [0.01, 1]}, cv=2, n_jobs=2, refit=False
-    )
-    print(
-        "in a parallel search:",
-        speed_up(search, *make_table(2000)[:2], "estimator__n_jobs"),
-    )
+    grid = {"weight_decay": [0.01, 1]}
+    search = GridSearchCV(default, grid, cv=2, n_jobs=2, refit=False)
+    print("in a search:", speed_up(search, *make_table(2000), "estimator__n_jobs"))
 
 
 def dask(folder: Path | None) -> None:
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
-    # Stages of one epoch leave only the cost of dispatch.
+    # Stages of one epoch leave only the cost of dispatch, even with too few cores.
     empty = CasperRegressor(
         "sp_casper", training_length=1, early_stopping=False, random_state=0
     )
-    cases = {
-        "dispatch": (empty, 50),
-        "default, 20,000 rows": (CasperRegressor(random_state=0), 20_000),
-    }
-    with cluster, Client(cluster):
-        for name, (model, n_rows) in cases.items():
-            X, y, _ = make_table(n_rows)
-            local = seconds(model.fit, X, y)
-            with joblib.parallel_config(backend="dask"):
-                remote = min(seconds(model.fit, X, y) for _ in range(2))
-            per_stage = (remote - local / 2) / (model.history_["stage"].max() + 1)
-            print(
-                f"{name}: {local:.1f} s alone, {remote:.1f} s on 2 workers, "
-                f"{1e3 * per_stage:.0f} ms lost per stage"
-            )
+    pool = CasperRegressor("sp_casper", max_hidden=6, random_state=0)
+    for n_workers, name, model, n_rows in (
+        (2, "default", CasperRegressor(random_state=0), 20_000),
+        (2, "sp_casper", pool, 20_000),
+        (2, "dispatch", empty, 50),
+        (8, "dispatch", empty, 50),
+    ):
+        X, y = make_table(n_rows)
+        local = seconds(model.fit, X, y)
+        cluster = LocalCluster(
+            n_workers=n_workers, threads_per_worker=1, dashboard_address=None
+        )
+        with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
+            remote = min(seconds(model.fit, X, y) for _ in range(2))
+        n_stages = model.history_["stage"].max() + 1
+        print(
+            f"{name}, {n_rows} rows, {n_stages} stages: {local:.1f} s alone, "
+            f"{remote:.1f} s on {n_workers} workers"
+        )
 
 
 def predict(folder: Path | None) -> None:
-    X_new = make_table(100_000, seed=1)[0]
-    for n_rows, n_classes in ((1000, 0), (10_000, 0), (10_000, 2), (10_000, 10)):
-        X, y, _ = make_table(n_rows)
-        ours, task = CasperRegressor(random_state=0), "regression"
-        if n_classes:
-            ours, task = CasperClassifier(random_state=0), "classification"
-            y = pd.qcut(y, n_classes, labels=False)
-        line = f"{n_rows} rows, {n_classes or 'no'} classes:"
+    """Print our time over HistGradientBoosting's, for models of whole real tables."""
+    ratios = {}
+    for table in find_tables(folder) if folder else ():
+        X, X_test, y, _ = table.split(0, max_rows=None)
+        batch = X_test[np.random.default_rng(0).integers(len(X_test), size=20_000)]
+        models = OURS[table.task](random_state=0), make_peer("HistGB", table.task, 0)
         with threadpool_limits(1):
-            models = ours.fit(X, y), make_peer("HistGB", task, 0).fit(X, y)
-            for rows, number in ((X_new, 1), (X_new[:1], 50)):
-                a, b = (
-                    min(
-                        timeit.repeat(partial(m.predict, rows), number=number, repeat=3)
-                    )
-                    for m in models
+            ours, peer = (
+                np.array(
+                    [
+                        best_seconds(model.fit(X, y).predict, batch),
+                        best_seconds(model.predict, batch[:1], number=20),
+                    ]
                 )
-                line += f" {len(rows)} rows in {1e3 * a / number:.2f} ms,"
-                line += f" {a / b:.2f} of HistGB's;"
-        print(line, flush=True)
-    for rows in (X_new[:10_000], X_new):
-        extra = peak_bytes(ours.predict, rows) - 8 * len(rows)
-        print(f"memory beyond the output, {len(rows)} rows: {extra / 2**20:.1f} MiB")
+                for model in models
+            )
+        ratios[table.name] = ours / peer
+    frame = pd.DataFrame(ratios, index=["batch", "one row"]).T
+    print(pd.concat([frame, frame.agg(["median", "max"])]).round(2).to_string())
 
 
-def features(folder: Path | None) -> None:
-    """Time each feature on short and long, narrow and wide tables."""
-    rows = {}
-    for shape in ((100, 10), (100, 200), (10_000, 10), (10_000, 200)):
-        X, y, _ = make_table(*shape)
-        frame = (
-            pd.DataFrame(X)
-            .assign(a=(X[:, 0] * 9).round().astype(str))
-            .rename(columns=str)
-        )
-        few = {"max_hidden": 3, "training_length": 20}
-        cases = {
-            "default": (CasperRegressor(), X, y),
-            "MLP": (make_peer("MLP", "regression", 0), X, y),
-            "quantile": (CasperRegressor(loss="quantile", quantile=0.9), X, y),
-            "poisson": (CasperRegressor(loss="poisson"), X, np.exp(y / 3).round()),
-            "5 outputs": (CasperRegressor(), X, y[:, None] * X[:, :5]),
-            "frame": (CasperRegressor(), frame, y),
-            "sparse": (CasperRegressor(), sparse.csr_array(X * (X > 2)), y),
-            "20 classes": (CasperClassifier(), X, pd.qcut(y, 20, labels=False)),
-            "composite": (CompositeCasperRegressor(), X, y),
-            "sp_casper, 3 neurons": (CasperRegressor("sp_casper", **few), X, y),
-        }
-        with threadpool_limits(1):
-            rows[shape] = {n: seconds(m.fit, a, b) for n, (m, a, b) in cases.items()}
-        model = cases["default"][0]
-        rows[shape]["staged_predict"] = seconds(list, model.staged_predict(X))
-        rows[shape]["warm start"] = seconds(model.set_params(warm_start=True).fit, X, y)
-        print(shape, pd.Series(rows[shape]).round(2).to_string(), sep="\n", flush=True)
+def memory(folder: Path | None) -> None:
+    for table in ("numbers", "frame", "sparse"):
+        model = CasperRegressor(random_state=0).fit(*make_table(2000, table=table))
+        for n_rows in (20_000, 1_000_000):
+            X, _ = make_table(n_rows, table=table)
+            extra = peak_bytes(model.predict, X) - 8 * n_rows
+            print(f"{table}, {n_rows} rows: {extra / 2**20:.1f} MiB beyond the output")
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (large, mid, cores, dask, predict, features)}
+    parts = {f.__name__: f for f in (large, mid, cores, dask, predict, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument(
-        "--folder", type=Path, help="the table suite, for the part 'mid'"
+        "--folder", type=Path, help="the table suite, for 'mid' and 'predict'"
     )
     args = parser.parse_args()
-    if "mid" in args.parts and not args.folder:
-        parser.error("the part 'mid' needs --folder")
+    if {"mid", "predict"} & set(args.parts) and not args.folder:
+        parser.error("the parts 'mid' and 'predict' need --folder")
     warnings.simplefilter("ignore", UserWarning)
     for part in args.parts:
         parts[part](args.folder)

@@ -150,16 +150,15 @@ def _wide(shape: Shape) -> Recipe:
 def _selective(shape: Shape) -> Recipe:
     """Suits tables in which few of the columns matter."""
     wide = _wide(shape)
+    pull = min(3000 / shape.n_rows, 1) ** 0.5
     # The more columns, the more of them are likely to be noise.
-    harshness = min(max(0.6 * shape.n_inputs, 20), 80)
+    harshness = min(max(0.03 * shape.n_inputs, 1), 4)
     return replace(
         wide,
         name="selective",
         max_hidden=min(64, wide.max_hidden),
         widths=(16, 16, 32),
-        shrinkage=Shrinkage(
-            wide.shrinkage.weights / 3, wide.shrinkage.inputs * harshness
-        ),
+        shrinkage=Shrinkage(weights=0.05 * pull, inputs=harshness * pull),
     )
 
 
