@@ -148,6 +148,8 @@ def main() -> None:
                     interfaces(make_problem(*shape, args.seed, target="2")), flush=True
                 )
                 continue
+            if name == "ma" and shape[0] > 10**5:
+                continue  # its DNN alone would take most of an hour
             case = make_cases(shape[1])[name]
             problem = make_problem(*shape, args.seed, case.table, case.target)
             parts = [
