@@ -96,7 +96,8 @@ def make_problem(
     elif target.isdigit():
         edges = np.quantile(y[:n_rows], np.linspace(0, 1, int(target) + 1)[1:-1])
         y, truth = np.digitize(y, edges), np.digitize(truth, edges)
-    X = _sparse(Z, stream) if table == "sparse" else None
-    if X is None:
+    if table == "sparse":
+        X = _sparse(Z, stream)
+    else:
         X = _frame(Z) if table == "frame" else _numbers(Z)
     return Problem(X[:n_rows], X[n_rows:], y[:n_rows], truth[n_rows:])

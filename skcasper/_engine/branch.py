@@ -199,7 +199,7 @@ class Branch:
         period = recipe.rule.period(recipe.training_length, n_hidden)
         steps = step_sizes(network, recipe, self.layout, inserted)
         plan = Plan(
-            recipe, steps, inserted, period, period, n_rows, 0, self.layout.groups
+            recipe, steps, inserted, period, period, n_rows, groups=self.layout.groups
         )
         if recipe.optimizer == "annealed" and not n_hidden:
             period = -(-period // 3)

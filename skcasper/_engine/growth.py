@@ -70,7 +70,7 @@ class Growth:
         self.n_refit_epochs = 0
         self._shares = np.zeros(len(branches))
         # The last stage that counts as a plateau.
-        self._plateau_ended = np.inf if self.judge else 0
+        self._plateau_ended = np.inf
 
     @property
     def max_stages(self) -> int:
@@ -133,10 +133,11 @@ class Growth:
 
     def _plateau(self, branch: Branch, stage: int) -> bool:
         # A linear model at chance says little, so the first block has its turn first.
-        if not 2 <= stage <= min(self._plateau_ended, branch.recipe.plateau):
+        last = min(self._plateau_ended, branch.recipe.plateau)
+        if self.judge is None or not 2 <= stage <= last:
             return False
         learnt = np.mean(branch.stages[stage - 1].train_loss)
-        return bool(self.judge and learnt > BY_HEART * self.judge.baseline)
+        return bool(learnt > BY_HEART * self.judge.baseline)
 
     def _judge(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""

@@ -45,11 +45,11 @@ def single_threaded() -> Iterator[None]:
         with _lock:
             _holders.add(holder)
             for library in _libraries():
-                if library.num_threads != 1:
+                if (n_threads := library.num_threads) != 1:
                     if library in _before:
                         _per_thread.add(library)
-                    changed[library] = library.num_threads
-                    _before.setdefault(library, library.num_threads)
+                    changed[library] = n_threads
+                    _before.setdefault(library, n_threads)
                     _set_threads(library, 1)
         yield
     finally:

@@ -108,7 +108,7 @@ def test_sparse_inputs_give_the_same_passes():
 def test_tiles_cover_the_rows_with_little_padding(n_rows):
     height = tile_rows(n_rows, 200)
     n_tiles = -(-n_rows // height)
-    assert height <= 2000
+    assert height <= 1310
     assert n_tiles * height - n_rows < n_tiles
 
 
