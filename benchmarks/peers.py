@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble, metrics, neural_network
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -43,6 +44,10 @@ def make_peer(name: str, task: str, seed: int) -> Any:
     return getattr(pytabkit, f"RealMLP_TD_{kind}")(
         random_state=seed, device="cpu", n_threads=1
     )
+
+
+def geometric_mean(values: pd.Series) -> float:
+    return float(np.exp(np.log(values.dropna()).mean()))
 
 
 def seconds(function: Callable[..., object], *args: Any) -> float:

@@ -7,10 +7,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from ablations import ABLATIONS, irrelevant_columns, make_ablated
-from peers import PEERS, make_peer, measure
+from peers import PEERS, geometric_mean, make_peer, measure
 from tables import Table, find_tables
 
 from skcasper import CasperClassifier, CasperRegressor
@@ -39,10 +38,6 @@ def run(name: str, table: Table, seed: int, cache: Path | None) -> dict[str, Any
         stored.parent.mkdir(parents=True, exist_ok=True)
         stored.write_text(json.dumps(result))
     return result
-
-
-def geometric_mean(values: pd.Series) -> float:
-    return float(np.exp(np.log(values.dropna()).mean()))
 
 
 def compare(means: pd.DataFrame, ours: str, other: str) -> dict[str, Any]:
