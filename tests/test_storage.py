@@ -1,3 +1,4 @@
+import gzip
 import io
 import pickle
 from pathlib import Path
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from stored_cases import cases, staged
 
 from skcasper import CasperRegressor, _base
 
@@ -22,18 +24,40 @@ def stored_table():
     return frame, y.to_numpy()
 
 
-@pytest.mark.parametrize("version", range(1, _base.FORMAT_VERSION + 1))
-def test_every_released_format_opens_whole(version):
+def assert_whole(model, X, y, expected):
+    assert_allclose(staged(model, X), expected, rtol=1e-5, atol=1e-5)
+    assert pd.DataFrame(model.history_)["stage"].max() + 1 == len(expected)
+    before = model.score(X, y)
+    model.set_params(warm_start=True, max_hidden=model.max_hidden + 1).fit(X, y)
+    assert_allclose(staged(model, X)[0], expected[0], atol=1e-3)
+    assert model.score(X, y) > before - 0.15
+
+
+def test_format_1_opens_whole():
     X, y = stored_table()
-    stored = pickle.loads((FIXTURES / f"format_{version}.pkl").read_bytes())
+    stored = pickle.loads((FIXTURES / "format_1.pkl").read_bytes())
     assert len(stored) == 4
-    for model, staged in stored:
-        method = getattr(model, "staged_predict_proba", model.staged_predict)
-        assert_allclose(list(method(X)), staged, atol=1e-5)
-        assert len(pd.DataFrame(model.history_)) >= len(staged)
-        target = y > 0 if hasattr(model, "classes_") else y
-        model.set_params(warm_start=True, max_hidden=12).fit(X, target)
-        assert_allclose(next(method(X)), staged[0], atol=1e-3)
+    for model, expected in stored:
+        assert_whole(model, X, y > 0 if hasattr(model, "classes_") else y, expected)
+
+
+@pytest.fixture(scope="module")
+def kinds():
+    return pickle.loads(
+        gzip.decompress((FIXTURES / "format_1_kinds.pkl.gz").read_bytes())
+    )
+
+
+@pytest.mark.parametrize("name", cases())
+def test_every_kind_of_format_1_model_opens_whole(kinds, name):
+    (model, expected), (_, X, y) = kinds[name], cases()[name]
+    assert_whole(pickle.loads(pickle.dumps(model)), X, y, expected)
+
+
+def test_a_format_1_skops_file_opens_whole(kinds):
+    trusted = ["skcasper.CasperRegressor"]
+    model = skops.io.load(FIXTURES / "format_1.skops", trusted=trusted)
+    assert_whole(model, *cases()["frame"][1:], kinds["frame"][1])
 
 
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
