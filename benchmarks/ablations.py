@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 from skcasper import CasperClassifier
-from skcasper._engine.growth import Growth
-from skcasper._engine.optimizers import Shrinkage
 from skcasper._engine.recipes import Recipe
+from skcasper._engine.solvers.optimizers import Shrinkage
+from skcasper._variants.auto import Auto
 
 Change = Callable[[Recipe], Recipe | None]
 
@@ -21,29 +20,33 @@ def without(name: str) -> Change:
     return lambda recipe: None if recipe.name == name else recipe
 
 
-CHANGES: dict[str, Change] = {
+def with_solver(recipe: Recipe, **options: Any) -> Recipe:
+    if not all(hasattr(recipe.solver, name) for name in options):
+        return recipe
+    return replace(recipe, solver=replace(recipe.solver, **options))
+
+
+ABLATIONS: dict[str, Change] = {
     "no wide branch": without("wide"),
     "no smooth branch": without("smooth"),
     "no selective branch": without("selective"),
     "no ramps or bend": lambda r: replace(r, view="plain") if r.view == "knots" else r,
     "no whitening": lambda r: replace(r, view="plain") if r.view == "white" else r,
-    "no label smoothing": lambda r: replace(r, smoothing=0.0),
-    "no shrinkage": lambda r: replace(r, shrinkage=Shrinkage()),
+    "no label smoothing": lambda r: with_solver(r, smoothing=0.0),
+    "no shrinkage": lambda r: with_solver(r, shrinkage=Shrinkage()),
+    "no refit": lambda r: replace(r, refit=False),
 }
-PATCHES = {"no refit": lambda: mock.patch.object(Growth, "refit", lambda *_: None)}
-ABLATIONS = (*CHANGES, *PATCHES)
 
 
 def make_ablated(name: str, cls: Any, seed: int) -> Any:
-    class Ablated(cls):
-        def _variant(self, shape: Any) -> Any:
-            variant = super()._variant(shape)
-            recipes = map(CHANGES.get(name, lambda recipe: recipe), variant.recipes)
-            return replace(variant, recipes=tuple(filter(None, recipes)))
+    class Changed(Auto):
+        def all_recipes(self, shape: Any) -> list[Recipe]:
+            change = ABLATIONS.get(name, lambda recipe: recipe)
+            return list(filter(None, map(change, super().all_recipes(shape))))
 
-        def fit(self, X: Any, y: Any) -> Any:
-            with PATCHES.get(name, mock.MagicMock)():
-                return super().fit(X, y)
+    class Ablated(cls):
+        def _variant(self, settings: Any) -> Auto:
+            return Changed(settings)
 
     return Ablated(random_state=seed)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from peers import best_seconds
@@ -10,10 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from skcasper import CasperRegressor
 from skcasper._engine.data import Data
-from skcasper._engine.descent import Plan, descend
+from skcasper._engine.insertion import Layout
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
-from skcasper._engine.variants import CASPER
+from skcasper._engine.solvers.base import Plan
+from skcasper._engine.solvers.descent import Steps
+from skcasper._variants.published import S_CASPER
 from skcasper.datasets import make_hwang
 
 DECAY = 1e-3
@@ -93,9 +97,11 @@ def against_blas(
     data = Data(
         {"plain": X}, y, np.ones(n_rows, np.float32), SquaredError(), [rows], []
     )
-    steps, n_epochs = network.links * np.float32(0.001), 30
-    plan = Plan(CASPER, steps, False, n_epochs, n_epochs, n_rows)
-    seconds = best_seconds(descend, network, data, plan, [rows], [stream], np.inf)
+    n_epochs, plan = 30, Plan("plain", Layout(n_inputs), "initial", n_rows)
+    solver = replace(
+        S_CASPER.solver, length=n_epochs, max_checks=1, steps=Steps(0.001, 0, 0, 0)
+    )
+    seconds = best_seconds(solver.train, network, data, plan, [rows], [stream], np.inf)
     # A weight takes part in the forward pass and the gradient, and, unless it leaves an
     # input, in the backward pass.
     flops = 2 * n_rows * (3 * network.links.sum() - network.links[:n_inputs].sum())

@@ -2,25 +2,65 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from ._engine.growth import Growth
 
 
-def history(growth: Growth) -> dict[str, np.ndarray]:
+class HeldOut(NamedTuple):
+    """The raw scores, of shape (len(rows), n_outputs), of some of ``n_rows`` rows."""
+
+    n_rows: int
+    rows: np.ndarray
+    raw: np.ndarray
+    score: float
+
+    def decoded(self, decode: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Return a prediction for every row, which is NaN if none held it out."""
+        predicted = decode(self.raw)
+        full = np.full((self.n_rows, *predicted.shape[1:]), np.nan)
+        full[self.rows] = predicted
+        return full
+
+
+class Report(NamedTuple):
+    """The values of the estimators' attributes of these names."""
+
+    n_hidden: np.ndarray
+    n_iter: int
+    history: dict[str, np.ndarray]
+    stop_reason: dict[str, str]
+    held_out: HeldOut | None
+
+
+def report(growth: Growth, held_out: HeldOut | None) -> Report:
+    n_networks = growth.branches[0].data.n_networks
+    return Report(
+        np.full(n_networks, growth.committees[-1].n_grown),
+        growth.n_epochs,
+        _history(growth),
+        {branch.recipe.name: branch.ended or "callback" for branch in growth.branches},
+        held_out,
+    )
+
+
+def _history(growth: Growth) -> dict[str, np.ndarray]:
     """Return the columns of ``history_``: a row per branch, stage and network."""
-    used = {member["name"] for member in growth.models[-1]["members"]}
+    selection = growth.selection
     rows = [
         {
             "branch": branch.recipe.name,
             "stage": number,
             "network": index,
-            "n_hidden": branch.n_hidden(number),
+            "n_hidden": branch.sizes[number],
             "n_epochs": stage.n_epochs[index],
             "train_loss": stage.train_loss[index],
             "val_loss": stage.held_loss[index],
             "stop": stage.stop[index],
-            "selected": number == branch.best and branch.recipe.name in used,
+            "selected": branch in selection.used and number == selection.best[branch],
         }
         for branch in growth.branches
         for number, stage in enumerate(branch.stages)
@@ -31,13 +71,13 @@ def history(growth: Growth) -> dict[str, np.ndarray]:
 
 def stage_line(growth: Growth, seconds: float) -> str:
     """Describe the stage that has just ended."""
-    number, parts = len(growth.models) - 1, []
+    number, parts = len(growth.committees) - 1, []
     for branch in growth.branches:
         if len(branch.stages) > number:
             stage = branch.stages[-1]
-            text = f"{branch.recipe.name}: {branch.n_hidden(number)} hidden"
+            text = f"{branch.recipe.name}: {branch.sizes[number]} hidden"
             text += f", train loss {np.mean(stage.train_loss):.4g}"
-            if growth.judge:
+            if branch.data.held:
                 text += f", held-out {np.mean(stage.held_loss):.4g}"
             parts.append(text + (f" (ends: {branch.ended})" if branch.ended else ""))
     return f"[stage {number}, {seconds:.1f} s] " + " | ".join(parts)

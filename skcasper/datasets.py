@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
-from ._params import check_choice
+from ._estimators.params import check_choice
 
 __all__ = ["make_hwang", "make_hwang_grid", "make_two_spirals"]
 

@@ -5,6 +5,7 @@ The graph computes in float64, and casts its outputs to the type of its input.
 
 from __future__ import annotations
 
+from functools import cache, singledispatch
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,11 @@ import skcasper
 
 from ._engine.activations import LEAK
 from ._engine.losses import MAX_EXPONENT
-from ._engine.network import Network
-from ._numeric import RAMP_HEIGHT
+from ._features.base import Feature
+from ._features.encoder import Encoder
+from ._features.numbers import Filled, Gaps, Numbers, Standardised, Untouched
+from ._features.shapes import PiecewiseLinear, Unskewed, Whitened
+from ._model import Model
 
 __all__: list[str] = []
 
@@ -46,46 +50,74 @@ class _Graph:
         return self("Min", self("Max", X, low), high)
 
 
-def _views(op: _Graph, encoding: dict[str, Any], X: Any) -> dict[str, Any]:
-    """Mirror ``_encoding`` for numeric columns."""
-    numeric = encoding["numeric"]
-    z = bent = white = []
-    flags, ramps = [], []
-    if len(numeric["flagged"]):
-        missing = op("IsNaN", op.columns(X, numeric["flagged"]))
-        flags = [op("Cast", missing, to=TensorProto.DOUBLE)]
-    if len(numeric["columns"]):
-        values = op.columns(X, numeric["columns"])
-        values = op("Where", op("IsNaN", values), numeric["centre"], values)
-        if numeric["scaled"]:
-            values = op.clip(values, numeric["low"], numeric["high"])
-            values = op("Div", op("Sub", values, numeric["centre"]), numeric["scale"])
-        z = bent = white = [values]
-    if z and numeric["scaled"]:
-        shifted = op("Mul", op("Sub", z[0], numeric["pivot"]), numeric["stretch"])
-        size = op("Log", op("Add", op("Abs", shifted), 1.0))
-        shifted = op("Mul", op("Sign", shifted), size)
-        bent = [
-            op("Div", op("Sub", shifted, numeric["bent_centre"]), numeric["bent_scale"])
-        ]
-    if numeric["whitening"] is not None:
-        white = [op("MatMul", z[0], numeric["whitening"])]
-    if len(numeric["ramp_column"]):
-        ramp = op(
-            "Sub", op.columns(z[0], numeric["ramp_column"]), numeric["ramp_start"]
-        )
-        ramp = op.clip(op("Mul", ramp, numeric["ramp_slope"]), 0.0, 1.0)
-        ramps = [op("Mul", op("Sub", ramp, numeric["ramp_centre"]), RAMP_HEIGHT)]
+@singledispatch
+def _feature(feature: Feature, op: _Graph, given: Any) -> Any:
+    """Return a feature's outputs, given the table's numbers or its source's outputs."""
+    raise NotImplementedError
 
-    first = op.columns(X, np.array([0]))
-    one = op("Where", op("IsNaN", first), 1.0, 1.0)
-    parts = {
-        "plain": [*z, *flags],
-        "white": [*white, *flags],
-        "knots": [*bent, *flags, *ramps],
-        "trunk": [*([X] if encoding["raw"] else []), *z, *flags],
+
+@_feature.register
+def _(feature: Untouched, op: _Graph, given: Any) -> Any:
+    return given
+
+
+@_feature.register
+def _(feature: Numbers, op: _Graph, given: Any) -> Any:
+    return op.columns(given, feature.slots)
+
+
+@_feature.register
+def _(feature: Gaps, op: _Graph, given: Any) -> Any:
+    return op(
+        "Cast", op("IsNaN", op.columns(given, feature.slots)), to=TensorProto.DOUBLE
+    )
+
+
+@_feature.register
+def _(feature: Filled, op: _Graph, given: Any) -> Any:
+    return op("Where", op("IsNaN", given), feature.means, given)
+
+
+@_feature.register
+def _(feature: Standardised, op: _Graph, given: Any) -> Any:
+    values = op("Where", op("IsNaN", given), feature.centre, given)
+    values = op.clip(values, feature.low, feature.high)
+    return op("Div", op("Sub", values, feature.centre), feature.scale)
+
+
+@_feature.register
+def _(feature: Unskewed, op: _Graph, given: Any) -> Any:
+    shifted = op("Mul", op("Sub", given, feature.pivot), feature.stretch)
+    size = op("Log", op("Add", op("Abs", shifted), 1.0))
+    shifted = op("Mul", op("Sign", shifted), size)
+    return op("Div", op("Sub", shifted, feature.centre), feature.scale)
+
+
+@_feature.register
+def _(feature: PiecewiseLinear, op: _Graph, given: Any) -> Any:
+    past = op("Sub", op.columns(given, feature.sources), feature.start)
+    pieces = op.clip(op("Mul", past, feature.slope), 0.0, 1.0)
+    return op("Mul", op("Sub", pieces, feature.mean), feature.height)
+
+
+@_feature.register
+def _(feature: Whitened, op: _Graph, given: Any) -> Any:
+    return op("MatMul", given, feature.matrix)
+
+
+def _views(op: _Graph, encoder: Encoder, X: Any) -> dict[str, Any]:
+    @cache
+    def values(name: str | None) -> Any:
+        if name is None:
+            return X
+        step = encoder.steps[name]
+        return _feature(step.feature, op, values(step.source))
+
+    one = op("Where", op("IsNaN", op.columns(X, np.array([0]))), 1.0, 1.0)
+    return {
+        name: op.join([one, *map(values, view.steps)])
+        for name, view in encoder.views.items()
     }
-    return {view: op.join([one, *columns]) for view, columns in parts.items()}
 
 
 def _activate(op: _Graph, name: str, z: Any) -> Any:
@@ -97,36 +129,36 @@ def _activate(op: _Graph, name: str, z: Any) -> Any:
     return op("Tanh", z) if name == "tanh" else z
 
 
-def _raw(op: _Graph, state: dict[str, Any], X: Any) -> Any:
+def _raw(op: _Graph, model: Model[Any], X: Any) -> Any:
     """Return the raw scores, of shape (n_rows, n_outputs)."""
-    views, model = _views(op, state["encoding"], X), state["models"][-1]
+    views, committee = _views(op, model.encoder, X), model.stages[-1]
     one = op.columns(views["plain"], np.array([0]))
-    raw = op("MatMul", one, model["offset"][None])
-    for member in model["members"]:
-        network = Network(**member["network"])
+    raw = op("MatMul", one, committee.offset[None])
+    for member in committee.members:
+        network = member.network
         *spans, outputs = network.spans()
         for weights in network.weights.astype(float):
-            sources = views[member["view"]]
+            sources = views[member.view]
             for span, (_, name) in zip(spans, network.blocks, strict=True):
                 z = op(
                     "MatMul", sources, weights[: network.n_inputs + span.start, span]
                 )
                 sources = op.join([sources, _activate(op, name, z)])
-            share = member["share"] / len(network)
+            share = member.share / len(network)
             raw = op("Add", raw, op("MatMul", sources, weights[:, outputs] * share))
     return raw
 
 
 def _classify(op: _Graph, model: Any, raw: Any, text: bool) -> tuple[Any, Any]:
     """Return the labels and the probabilities."""
-    state, classes = model._state, model.classes_
-    if state["multilabel"]:
+    target, classes = model._model.target, model.classes_
+    if target.multilabel:
         labels = op("Cast", op("Greater", raw, 0.0), to=TensorProto.INT64)
         return labels, _activate(op, "logistic", raw)
-    if state["link"] == "logit":
+    if target.link == "logit":
         raw = op("MatMul", raw, np.array([[0.0, 1.0]]))
     proba = op(
-        "MatMul", op("Softmax", raw, axis=1), np.eye(len(classes))[state["learnt"]]
+        "MatMul", op("Softmax", raw, axis=1), np.eye(len(classes))[target.learnt]
     )
     index = op("ArgMax", proba, axis=1, keepdims=0)
     return op("Gather", classes.astype(object if text else np.int64), index), proba
@@ -138,16 +170,16 @@ def _has_text_labels(model: Any) -> bool:
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, op = operator.raw_operator, _Graph(container.target_opset)
-    state, outputs = model._state, operator.outputs
+    target, outputs = model._model.target, operator.outputs
     X = op.join([op("Cast", part, to=TensorProto.DOUBLE) for part in operator.inputs])
-    raw = _raw(op, state, X)
+    raw = _raw(op, model._model, X)
     if is_classifier(model):
         labels, values = _classify(op, model, raw, _has_text_labels(model))
         op("Identity", labels, output_names=outputs[:1]).add_to(scope, container)
     else:
-        if state["link"] == "log":
+        if target.link == "log":
             raw = op("Exp", op("Min", raw, MAX_EXPONENT))
-        values = op("Add", op("Mul", raw, state["scaling"][1]), state["scaling"][0])
+        values = op("Add", op("Mul", raw, target.scale), target.centre)
     dtype = data_types.guess_proto_type(outputs[-1].type)
     op("Cast", values, to=dtype, output_names=outputs[-1:]).add_to(scope, container)
 
@@ -155,14 +187,13 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 def _set_shapes(operator: Any) -> None:
     model, given = operator.raw_operator, operator.inputs[0].type
     check_is_fitted(model)
-    encoding = model._state["encoding"]
-    if encoding["categorical"].any():
-        names = np.array(model._names())[encoding["categorical"]].tolist()
+    schema, encoder = model._model.schema, model._model.encoder
+    if names := [schema.names[category.column] for category in schema.categories]:
         raise NotImplementedError(
             f"The categorical columns {names} cannot be exported to ONNX. Encode them "
             "with a OneHotEncoder in a Pipeline, and fit again."
         )
-    if encoding["sparse"]:
+    if any(view.sparse for view in encoder.views.values()):
         raise NotImplementedError(
             "A model fitted on a wide sparse table cannot be exported to ONNX. Reduce "
             "the table first, for instance with TruncatedSVD."
@@ -176,7 +207,9 @@ def _set_shapes(operator: Any) -> None:
     shape = [n_rows, len(model.classes_)]
     text = _has_text_labels(model)
     label = data_types.StringTensorType if text else data_types.Int64TensorType
-    operator.outputs[0].type = label(shape if model._state["multilabel"] else [n_rows])
+    operator.outputs[0].type = label(
+        shape if model._model.target.multilabel else [n_rows]
+    )
     operator.outputs[1].type = real(shape)
 
 

@@ -10,9 +10,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import AsinhNorm
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import BaseCasper
-from ._encoding import input_names
-from ._engine.network import Network
+from ._data.targets import Classes
+from ._estimators.base import BaseCasper
 
 __all__ = ["CascadeDisplay", "GrowthDisplay"]
 
@@ -177,29 +176,29 @@ class CascadeDisplay:
             The display.
         """
         _check_model(estimator)
-        state = estimator._state
-        members = state["models"][-1]["members"]
+        model = estimator._model
+        members = model.stages[-1].members
         if not members:
             raise ValueError("The model is a constant, so there is no network to draw.")
-        named = [member for member in members if branch in (None, member["name"])]
+        named = [member for member in members if branch in (None, member.name)]
         if not named:
-            used = [member["name"] for member in members]
+            used = [member.name for member in members]
             raise ValueError(f"branch must be one of {used}, got {branch!r}.")
-        member = max(named, key=lambda member: member["share"])
-        stack = Network(**member["network"])
+        member = max(named, key=lambda member: member.share)
+        stack = member.network
         if not 0 <= network < len(stack):
             raise ValueError(f"network must be below {len(stack)}, got {network!r}.")
         weights = np.where(stack.links, stack.weights[network], np.nan)
-        names = input_names(state["encoding"], member["view"], estimator._names())
+        names = [name for name, _ in model.encoder.inputs(member.view, model.schema)]
         names, inputs = _merge_inputs(names, weights[: stack.n_inputs])
 
         outputs = (
             [f"y{i}" for i in range(stack.n_outputs)] if stack.n_outputs > 1 else ["y"]
         )
-        if "learnt" in state:
-            classes = estimator.classes_[state["learnt"]][-stack.n_outputs :]
+        if isinstance(model.target, Classes):
+            classes = estimator.classes_[model.target.learnt][-stack.n_outputs :]
             outputs = [str(label) for label in classes]
-        title = f"{member['name']}: {stack.n_hidden} hidden neurons"
+        title = f"{member.name}: {stack.n_hidden} hidden neurons"
         weights = np.vstack([inputs, weights[stack.n_inputs :]])
         return cls(weights, names, outputs, title).plot(ax)
 

@@ -11,8 +11,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
-from skcasper import CompositeCasperClassifier, CompositeCasperRegressor, _trunk
-from skcasper._engine.network import Network
+from skcasper import CompositeCasperClassifier, CompositeCasperRegressor
+from skcasper._variants import ma
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -90,9 +90,7 @@ def test_connect_and_trunk_step(X, y, variant, connect, trunk_step):
         max_hidden=2,
         early_stopping=False,
     ).fit(X, y)
-    trunk, grown = (
-        Network(**model._state["models"][i]["members"][0]["network"]) for i in (0, -1)
-    )
+    trunk, grown = (model._model.stages[i].members[0].network for i in (0, -1))
     n_sources = len(trunk.links)
     kept = grown.weights[0, :n_sources][:, [*range(11), -1]]
     assert np.array_equal(kept, trunk.weights[0].astype("f")) == (trunk_step == 0)
@@ -101,13 +99,11 @@ def test_connect_and_trunk_step(X, y, variant, connect, trunk_step):
 
 def test_ma_follows_the_paper(X, y, monkeypatch):
     labels = y > np.median(y)
-    seen, train = [], _trunk.train_ma_dnn
-    monkeypatch.setattr(
-        _trunk, "train_ma_dnn", lambda *a: seen.append(a[1]) or train(*a)
-    )
+    seen, train = [], ma.train_dnn
+    monkeypatch.setattr(ma, "train_dnn", lambda *a: seen.append(a[1]) or train(*a))
     model = CompositeCasperClassifier(variant="ma", random_state=0).fit(X, labels)
     assert np.bincount(labels[seen[0]]).tolist() == [40, 40]
-    network = Network(**model._state["models"][-1]["members"][0]["network"])
+    network = model._model.stages[-1].members[0].network
     assert [width for width, _ in network.blocks] == [120, 120, 4] + [
         1
     ] * model.n_hidden_[0]

@@ -8,7 +8,7 @@ from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.datasets import make_friedman1
 
 from skcasper import CasperClassifier, CasperRegressor
-from skcasper._engine import branch
+from skcasper._engine.insertion import Blocks
 from skcasper.datasets import make_hwang, make_hwang_grid, make_two_spirals
 from skcasper.metrics import fvu
 
@@ -219,8 +219,8 @@ def test_a_warm_start_trains_only_the_new_stages(X, y, monkeypatch):
         "casper", max_hidden=3, early_stopping=False, warm_start=True
     )
     model.fit(X, y)
-    insertions, insert = [], branch.insert
-    monkeypatch.setattr(branch, "insert", lambda *a: insertions.append(1) or insert(*a))
+    insertions, insert = [], Blocks.insert
+    monkeypatch.setattr(Blocks, "insert", lambda *a: insertions.append(1) or insert(*a))
     model.set_params(max_hidden=5).fit(X, y)
     assert len(insertions) == 2
     with pytest.raises(ValueError, match="max_hidden=4 is a total"):

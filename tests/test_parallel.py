@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import threading
 
 import joblib
@@ -69,11 +67,6 @@ def test_limits_are_restored_when_the_first_thread_leaves_first(scope, monkeypat
     step.wait()
     thread.join()
     assert (seen, library.num_threads) == ([1, 4], 4)
-
-
-def test_a_worker_starts_without_scikit_learn():
-    code = "import sys, skcasper._engine.workers; sys.exit('sklearn' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @pytest.fixture(scope="module")

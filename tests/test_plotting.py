@@ -32,7 +32,7 @@ def test_growth_marks_the_chosen_sizes(regressor, X, y, early_stopping):
 def test_cascade_shows_every_weight(X, y):
     model = CasperRegressor("casper", max_hidden=3, early_stopping=False).fit(X, y)
     display = CascadeDisplay.from_estimator(model)
-    weights = model._state["models"][-1]["members"][0]["network"]["weights"]
+    weights = model._model.stages[-1].members[0].network.weights
     drawn = display.ax_.collections[2].get_array()
     assert len(drawn) == 4 + 5 + 6 + 7
     assert_allclose(np.sort(drawn), np.sort(weights[weights != 0]))

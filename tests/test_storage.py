@@ -10,7 +10,7 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from stored_cases import cases, staged
 
-from skcasper import CasperRegressor, _base
+from skcasper import CasperRegressor, _storage
 
 FIXTURES = Path(__file__).parent / "data"
 
@@ -78,7 +78,7 @@ def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_base, "FORMAT_VERSION", 99)
+        patch.setattr(_storage, "FORMAT_VERSION", 99)
         stored = pickle.dumps(CasperRegressor())
     with pytest.raises(ValueError, match="version 99 by a newer skcasper"):
         pickle.loads(stored)

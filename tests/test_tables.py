@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from skcasper import CasperClassifier, CasperRegressor
-from skcasper._encoding import n_plain
 
 
 def net(**params):
@@ -164,7 +163,7 @@ def test_thousands_of_categories_keep_the_width_bounded():
     y = (codes[:, 0] == 2) * 1.0
     model = net(training_length=6).fit(frame, y)
     assert frame.nunique().min() > 1000
-    assert n_plain(model._state["encoding"]) <= 1 + 3 * 256
+    assert len(model._model.encoder.inputs("plain", model._model.schema)) <= 1 + 3 * 256
     assert model.score(frame, y) > 0.9
 
 

@@ -14,9 +14,6 @@ from .data import Data
 MAX_VALUES = 60_000
 # A share above 1 undoes label smoothing. The bound keeps separable classes finite.
 MAX_SHARE = 4.0
-# A member with less than this part of all shares is not worth its time to predict.
-MIN_PART = 0.08
-MIN_GAIN = 0.003
 
 
 class Blend(NamedTuple):
@@ -72,9 +69,9 @@ class Judge:
             float(np.minimum(values, np.quantile(values, 0.9)) @ self._weight) + 1e-30
         )
 
-    def least_gain(self, raw: np.ndarray) -> float:
-        """Return the fall in loss that is worth more neurons than those behind ``raw``."""
-        return MIN_GAIN * self._typical(self._values(raw))
+    def typical_loss(self, raw: np.ndarray) -> float:
+        """Return the mean loss without its wild rows: the yardstick for a gain."""
+        return self._typical(self._values(raw))
 
     def evidence(self, raw: np.ndarray, rival: np.ndarray) -> float:
         """Return by how many standard errors the loss of ``raw`` is the lower."""
@@ -120,14 +117,21 @@ class Judge:
         return Blend(shares, offset, float(first @ self._weight + result.fun * unit))
 
     def choose(
-        self, members: Sequence[np.ndarray], sizes: Sequence[int], max_size: float
+        self,
+        members: Sequence[np.ndarray],
+        sizes: Sequence[int],
+        max_size: float,
+        min_part: float,
     ) -> Blend:
-        """Return the best blend of members that matter and fit within ``max_size``."""
+        """Return the best blend of members whose ``sizes`` sum to at most ``max_size``.
+
+        Each member that is kept has at least ``min_part`` of all the shares.
+        """
         kept = [i for i, raw in enumerate(members) if np.isfinite(raw).all()]
         while True:
             blend = self.fit([members[i] for i in kept])
             too_large = sum(sizes[i] for i in kept) > max_size
-            if not too_large and (blend.shares >= MIN_PART * blend.shares.sum()).all():
+            if not too_large and (blend.shares >= min_part * blend.shares.sum()).all():
                 break
             del kept[blend.shares.argmin()]
         shares = np.zeros(len(members))

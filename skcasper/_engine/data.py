@@ -47,6 +47,10 @@ class Data:
     train: list[np.ndarray]
     held: list[np.ndarray]
 
+    @property
+    def n_networks(self) -> int:
+        return len(self.train) - 1
+
     @cached_property
     def constant(self) -> np.ndarray:
         """The raw scores, of shape (n_outputs,), of a model that ignores X."""

@@ -1,22 +1,15 @@
-"""Insert a block into a cascade: its links, its first weights and the step groups."""
+"""Insert a block into a cascade: its links, and how its first weights are drawn."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .network import Network
-from .recipes import Recipe
-
-# A silent block draws, and under Adam trains, its weights from hidden neurons on this
-# scale, relative to those from inputs: many hidden neurons move together.
-INNER_SCALE = 0.45
-# A Levenberg-Marquardt block reads only the most used inputs, up to this many weights,
-# as an iteration costs the square of the weights in use. The first may have twice as
-# many, since a linear network does not show which inputs matter.
-MAX_NEW_WEIGHTS = 128
 
 
 class Layout(NamedTuple):
@@ -25,14 +18,14 @@ class Layout(NamedTuple):
     Attributes
     ----------
     n_leading : int
-        Of the hidden blocks only the first reads the inputs after these, the ramps, and
-        it starts with zero weights from them. Later blocks gain nothing from them.
+        Of the hidden blocks only the first reads the inputs after these, and it starts
+        with zero weights from them. Later blocks gain nothing from such fine detail.
     n_trunk : int
         The first hidden neurons, which belong to a trunk.
     n_trunk_inputs : int
         The inputs after the constant that are kept for the trunk alone.
-    groups : int ndarray or None
-        Each input's own index, or for a ramp that of its column's first input.
+    groups : int ndarray of shape (n_inputs,) or None
+        Inputs with the same number encode the same quantity.
     """
 
     n_leading: int
@@ -47,89 +40,167 @@ def newest_group(network: Network) -> tuple[slice, slice]:
     return slice(0, network.n_inputs + units.start), units
 
 
-def n_read(network: Network, width: int, recipe: Recipe) -> int:
-    """Return how many inputs a new block of this width reads at most."""
-    if recipe.optimizer != "marquardt":
+class Start(ABC):
+    """A rule for drawing new weights. Its methods change one network in place."""
+
+    def draw_initial(
+        self, network: Network, constant: np.ndarray, stream: np.random.Generator
+    ) -> None:
+        """Set a branch's first weights. ``constant`` has the shape (n_outputs,)."""
+        network.weights[0, 0, network.n_hidden :] = constant
+
+    @abstractmethod
+    def draw_block(
+        self, network: Network, layout: Layout, stream: np.random.Generator
+    ) -> None:
+        """Set the weights into and out of the last block."""
+
+    def n_read(self, network: Network, width: int) -> int:
+        """Return from how many inputs a further block of this width starts with weights."""
         return network.n_inputs
-    return min(
-        MAX_NEW_WEIGHTS * (1 if network.n_hidden else 2) // width, network.n_inputs
-    )
 
 
-def insert(
-    network: Network,
-    width: int,
-    recipe: Recipe,
-    layout: Layout,
-    streams: Sequence[np.random.Generator],
-) -> Network:
-    """Return the networks with a new block, each drawn from its own stream."""
-    n_inputs, n_sources = network.n_inputs, len(network.links)
-    reads = np.ones(n_sources, bool)
-    reads[1 : 1 + layout.n_trunk_inputs] = False
-    reads[layout.n_leading : n_inputs] = not network.n_hidden
-    reads[n_inputs : n_inputs + layout.n_trunk] = recipe.connect
-    grown = network.add_block(width, recipe.activation, reads)
-    for weights, stream in zip(grown.weights, streams, strict=True):
-        incoming = weights[newest_group(grown)]
-        outgoing = weights[n_sources:, grown.n_hidden :]
-        if recipe.start == "silent":
-            spread = np.where(reads, 1.0, 0.0)
-            spread[layout.n_leading : n_inputs] = 0
-            spread[n_inputs:] *= INNER_SCALE
-            use = np.linalg.norm(weights[1:n_inputs], axis=1)
-            spread[1 + np.argsort(-use)[n_read(network, width, recipe) :]] = 0
-            spread *= recipe.gain / np.linalg.norm(spread)
-            spread[0] = 0.5
-            incoming[:] = stream.standard_normal(incoming.shape) * spread[:, None]
-            continue
-        bounds = (0.1, 0.1)
-        if recipe.start == "ma":
-            bounds = (max(reads.sum() - 1, 1) ** -0.5, width**-0.5)
-        incoming[:] = stream.uniform(-1, 1, incoming.shape) * bounds[0] * reads[:, None]
-        outgoing[:] = stream.uniform(-1, 1, outgoing.shape) * bounds[1]
-    return grown
+def _draw_uniform(
+    network: Network, incoming: float, outgoing: float, stream: np.random.Generator
+) -> None:
+    sources, units = newest_group(network)
+    for where, bound in (
+        (np.s_[sources, units], incoming),
+        (np.s_[sources.stop :, network.n_hidden :], outgoing),
+    ):
+        links = network.links[where]
+        network.weights[0][where] = stream.uniform(-1, 1, links.shape) * bound * links
 
 
-def initial_network(
-    n_inputs: int,
-    constant: np.ndarray,
-    recipe: Recipe,
-    streams: Sequence[np.random.Generator],
-) -> Network:
-    """Return a first network per stream. ``constant`` has shape (n_outputs,)."""
-    network = Network.linear(n_inputs, len(constant))
-    if n_hidden := recipe.sizes()[0]:
-        reads = np.ones(n_inputs, bool)
-        network = network.add_block(n_hidden, recipe.activation, reads)
-    network = network.take([0] * len(streams))
-    for weights, stream in zip(network.weights, streams, strict=True):
-        if recipe.start == "treadgold":
-            weights[:] = stream.uniform(-0.7, 0.7, weights.shape) * network.links
-        else:
-            weights[0, n_hidden:] = constant
-    return network
+@dataclass(frozen=True)
+class Uniform(Start):
+    """Weights within fixed bounds: one for the initial network, one for a new block."""
+
+    initial: float
+    block: float
+
+    def draw_initial(
+        self, network: Network, constant: np.ndarray, stream: np.random.Generator
+    ) -> None:
+        drawn = stream.uniform(-self.initial, self.initial, network.links.shape)
+        network.weights[0] = drawn * network.links
+
+    def draw_block(
+        self, network: Network, layout: Layout, stream: np.random.Generator
+    ) -> None:
+        _draw_uniform(network, self.block, self.block, stream)
 
 
-def step_sizes(
-    network: Network, recipe: Recipe, layout: Layout, inserted: bool
-) -> np.ndarray:
-    """Return each weight's initial step size, of shape (n_sources, n_units).
+@dataclass(frozen=True)
+class FanIn(Start):
+    """Weights within one over the root of the fan-in, as PyTorch draws them."""
 
-    After an insertion these are the three groups of Progressive RPROP, and a fourth
-    for a trunk's weights. Otherwise all but a trunk's get the step of old weights, or
-    that of the initial network if nothing has been inserted yet.
+    def draw_block(
+        self, network: Network, layout: Layout, stream: np.random.Generator
+    ) -> None:
+        _, units = newest_group(network)
+        fan_in = max(network.links[1:, units.start].sum(), 1)
+        _draw_uniform(network, fan_in**-0.5, (units.stop - units.start) ** -0.5, stream)
+
+
+@dataclass(frozen=True)
+class Silent(Start):
+    """Zero outgoing weights, so that an insertion changes no output.
+
+    Attributes
+    ----------
+    gain, bias : float
+        The spread of the block's weighted sums, and that of its biases.
+    inner : float
+        The size of weights from hidden neurons, relative to those from inputs.
+    max_weights : int or None
+        The block reads only the most used inputs, up to this many weights. The first may
+        have twice as many, since a linear network does not show which inputs matter.
     """
-    steps, n_inputs, n_hidden = recipe.steps, network.n_inputs, network.n_hidden
-    grown = n_hidden > layout.n_trunk + recipe.n_start
-    sizes = np.full(network.links.shape, steps.old if grown else steps.initial)
-    if layout.n_trunk:
-        sizes[:, : layout.n_trunk] = steps.trunk
-        sizes[: n_inputs + layout.n_trunk, n_hidden:] = steps.trunk
-    if inserted:
-        sources, units = newest_group(network)
-        sizes[sources, units] = steps.incoming
-        sizes[sources.stop :] = steps.outgoing
-    if recipe.start == "silent":
-        sizes[n_inputs:, layout.n_trunk : n_hidden] *= INNER_SCALE
-    return (sizes * network.links).astype(np.float32)
+
+    gain: float
+    bias: float
+    inner: float
+    max_weights: int | None = None
+
+    def n_read(self, network: Network, width: int) -> int:
+        return self._n_read(network.n_inputs, width, first=not network.n_hidden)
+
+    def _n_read(self, n_inputs: int, width: int, first: bool) -> int:
+        if self.max_weights is None:
+            return n_inputs
+        return min(self.max_weights * (2 if first else 1) // width, n_inputs)
+
+    def draw_block(
+        self, network: Network, layout: Layout, stream: np.random.Generator
+    ) -> None:
+        (sources, units), n_inputs = newest_group(network), network.n_inputs
+        weights, width = network.weights[0], units.stop - units.start
+        spread = network.links[sources, units.start].astype(float)
+        spread[layout.n_leading : n_inputs] = 0
+        spread[n_inputs:] *= self.inner
+        use = np.linalg.norm(weights[1:n_inputs], axis=1)
+        n_read = self._n_read(n_inputs, width, first=not units.start)
+        spread[1 + np.argsort(-use)[n_read:]] = 0
+        spread *= self.gain / np.linalg.norm(spread)
+        spread[0] = self.bias
+        drawn = stream.standard_normal((len(spread), width))
+        weights[sources, units] = drawn * spread[:, None]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The blocks that a branch inserts.
+
+    Attributes
+    ----------
+    activation : str
+    start : Start
+    widths : tuple of int
+        The widths of successive blocks. The last one repeats.
+    n_initial : int
+        Hidden neurons in the initial network.
+    connect : bool
+        Whether new blocks read a trunk's hidden units.
+    """
+
+    activation: str
+    start: Start
+    widths: tuple[int, ...] = (1,)
+    n_initial: int = 0
+    connect: bool = False
+
+    def initial_network(
+        self,
+        n_inputs: int,
+        n_hidden: int,
+        constant: np.ndarray,
+        streams: Sequence[np.random.Generator],
+    ) -> Network:
+        """Return a first network per stream. ``constant`` has the shape (n_outputs,)."""
+        network = Network.linear(n_inputs, len(constant))
+        if n_hidden:
+            network = network.add_block(
+                n_hidden, self.activation, np.ones(n_inputs, bool)
+            )
+        network = network.take([0] * len(streams))
+        for one, stream in zip(network.each(), streams, strict=True):
+            self.start.draw_initial(one, constant, stream)
+        return network
+
+    def insert(
+        self,
+        network: Network,
+        width: int,
+        layout: Layout,
+        streams: Sequence[np.random.Generator],
+    ) -> Network:
+        """Return the networks with a new block, each drawn from its own stream."""
+        n_inputs, reads = network.n_inputs, np.ones(len(network.links), bool)
+        reads[1 : 1 + layout.n_trunk_inputs] = False
+        reads[layout.n_leading : n_inputs] = not network.n_hidden
+        reads[n_inputs : n_inputs + layout.n_trunk] = self.connect
+        grown = network.add_block(width, self.activation, reads)
+        for one, stream in zip(grown.each(), streams, strict=True):
+            self.start.draw_block(one, layout, stream)
+        return grown

@@ -1,4 +1,4 @@
-"""The value, gradient and link of each loss.
+"""Each loss with its rules: valid targets, their scaling, link, value and gradient.
 
 Networks emit raw scores. ``raw`` and ``y`` have the shape (n_outputs, ...), and
 ``value`` sums over the outputs, so it gives one number per row.
@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, log_softmax, softmax, xlogy
+
+from .statistics import Distribution
 
 # Raw scores are clipped to this before ``exp``, so that float32 cannot overflow.
 MAX_EXPONENT = 30.0
@@ -30,6 +32,15 @@ class Loss:
     @property
     def classifies(self) -> bool:
         return self.link in ("logit", "softmax")
+
+    def unmet(self, y: np.ndarray) -> str | None:
+        """Say what targets, in the user's units, have to be, if these are not so."""
+        return None
+
+    def scaling(self, y: Distribution) -> tuple[float, float]:
+        """Return the centre and the scale that bring one output to the loss's units."""
+        centre, scale = y.moments(y.values)
+        return (centre, scale) if y.varies else (y.values[0], abs(centre))
 
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return each row's loss, which is zero for a perfect prediction."""
@@ -62,8 +73,18 @@ class SquaredError(Loss):
         return np.average(y, axis=1, weights=weight)
 
 
+class RobustLoss(Loss):
+    def scaling(self, y: Distribution) -> tuple[float, float]:
+        # Wild targets must not set the units in which the loss works.
+        centre, scale = super().scaling(y)
+        if not y.varies:
+            return centre, scale
+        low, median, high = y.quantile([0.16, 0.5, 0.84])
+        return median, (high - low) / 2 or scale
+
+
 @dataclass(frozen=True)
-class Huber(Loss):
+class Huber(RobustLoss):
     delta: float = 0.2
 
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -79,7 +100,7 @@ class Huber(Loss):
 
 
 @dataclass(frozen=True)
-class Pinball(Loss):
+class Pinball(RobustLoss):
     """The quantile loss. At 0.5 it is half the absolute error."""
 
     quantile: float = 0.5
@@ -103,6 +124,12 @@ class Poisson(Loss):
     """Half the Poisson deviance."""
 
     link = "log"
+
+    def unmet(self, y: np.ndarray) -> str | None:
+        return "non-negative, and not all zero" if y.min() < 0 or not y.any() else None
+
+    def scaling(self, y: Distribution) -> tuple[float, float]:
+        return 0.0, y.moments(y.values)[0]
 
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         raw = np.minimum(raw, MAX_EXPONENT)

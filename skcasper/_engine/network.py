@@ -65,6 +65,10 @@ class Network:
         """Return copies of the networks at ``indices``."""
         return replace(self, weights=self.weights[np.asarray(indices)])
 
+    def each(self) -> list[Network]:
+        """Return the networks one by one, sharing their weights with the stack."""
+        return [replace(self, weights=weights[None]) for weights in self.weights]
+
     def add_block(self, width: int, activation: str, reads: np.ndarray) -> Network:
         """Return the networks with one more block, whose weights are zero.
 

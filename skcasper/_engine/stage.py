@@ -10,15 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .data import Data
-from .descent import Plan, descend
-from .marquardt import marquardt
 from .network import Network
+from .solvers.base import Ending, Plan, Solver
 from .threads import single_threaded
-
-# A network that trains on samples has its training loss measured on this many rows.
-MAX_MEASURED = 5000
-# Stacking saves calls, which pays only while all the networks fit in the L2 cache.
-STACK_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +21,7 @@ class Job:
 
     Attributes
     ----------
+    solver : Solver
     plan : Plan
     network : Network
     folds : list of int
@@ -34,6 +29,7 @@ class Job:
     streams : list of Generator
     """
 
+    solver: Solver
     plan: Plan
     network: Network
     folds: list[int]
@@ -74,36 +70,26 @@ def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outco
 
 
 def _stacks(job: Job, data: Data) -> list[Job]:
-    """Split a job into stacks: as many networks as stay in the cache together."""
-    plan, network = job.plan, job.network
-    values = plan.height * (network.n_units + network.n_inputs // 2) + plan.steps.size
-    stacks_well = isinstance(data.views[plan.recipe.view], np.ndarray)
-    size = 1
-    if stacks_well and plan.recipe.optimizer != "marquardt":
-        size = max(STACK_VALUES // values, 1)
+    """Split a job into the stacks that train in one call."""
+    network, dense = job.network, isinstance(data.views[job.plan.view], np.ndarray)
+    size = job.solver.stack_size(network, job.plan) if dense else 1
     parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
     return [job.take(part.tolist()) for part in parts]
 
 
 def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
-    plan, network, recipe = job.plan, job.network, job.plan.recipe
+    plan, network = job.plan, job.network
     rows = [data.train[fold][: plan.n_rows] for fold in job.folds]
-    if not plan.max_epochs:
-        ends = [(0, "untrained")] * len(network)
-    elif recipe.optimizer == "marquardt":
-        ends = [marquardt(network, data, plan, rows[0], deadline)]
-    else:
-        ends = list(
-            zip(*descend(network, data, plan, rows, job.streams, deadline), strict=True)
-        )
+    endings = [Ending(0, "untrained")] * len(network)
+    if plan.max_epochs != 0:
+        endings = job.solver.train(network, data, plan, rows, job.streams, deadline)
 
     outcomes = []
-    for index, (fold, (n_epochs, stop)) in enumerate(zip(job.folds, ends, strict=True)):
-        one = network.take([index])
-        seen = rows[index][: MAX_MEASURED if plan.n_batches > 1 else None]
-        loss = data.mean_loss(data.raw(recipe.view, one, seen), seen)
+    for index, (fold, ending) in enumerate(zip(job.folds, endings, strict=True)):
+        one, seen = network.take([index]), rows[index][: job.solver.n_measured(plan)]
+        loss = data.mean_loss(data.raw(plan.view, one, seen), seen)
         held = None
         if data.held and fold >= 0:
-            held = data.raw(recipe.view, one, data.held[fold])
-        outcomes.append(Outcome(one.weights[0], int(n_epochs), str(stop), loss, held))
+            held = data.raw(plan.view, one, data.held[fold])
+        outcomes.append(Outcome(one.weights[0], *ending, loss, held))
     return outcomes

@@ -113,10 +113,13 @@ def test_tiles_cover_the_rows_with_little_padding(n_rows):
 
 
 def test_engine_imports_neither_scikit_learn_nor_the_estimators():
-    paths = list(Path(skcasper._engine.__file__).parent.glob("*.py"))
+    root = Path(skcasper._engine.__file__).parent
+    paths = list(root.rglob("*.py"))
     assert len(paths) > 5
     for path in paths:
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 assert "sklearn" not in ast.unparse(node), path
-                assert getattr(node, "level", 0) <= 1, path
+                assert getattr(node, "level", 0) <= len(path.relative_to(root).parts), (
+                    path
+                )

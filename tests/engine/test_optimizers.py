@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skcasper._engine import optimizers
+from skcasper._engine.solvers import optimizers
 
 
 def run(optimizer, gradients, first_count=0):

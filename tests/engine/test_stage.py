@@ -7,11 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skcasper._engine import kernel, losses
 from skcasper._engine.branch import Branch
 from skcasper._engine.data import Data
-from skcasper._engine.descent import Objective
 from skcasper._engine.insertion import Layout
-from skcasper._engine.recipes import Rule
+from skcasper._engine.solvers.objective import Batching, Objective
 from skcasper._engine.stage import run_jobs
-from skcasper._engine.variants import S_CASPER, SP_CASPER
+from skcasper._variants.published import S_CASPER, SP_CASPER
 
 
 @pytest.fixture
@@ -23,17 +22,20 @@ def data():
     return Data({"plain": X}, y, weight, losses.SquaredError(), [rows, rows], [])
 
 
-def second_job(recipe, data):
-    branch = Branch(replace(recipe, training_length=20), Layout(3), (0,))
-    job = branch.next_job(data, False)
-    branch.add_stage(job, run_jobs([job], data, np.inf)[0], data)
-    return branch, branch.next_job(data, False)
+def second_job(recipe, data, **options):
+    solver = replace(recipe.solver, length=20, **options)
+    branch = Branch(replace(recipe, solver=solver), data, Layout(3), (0,))
+    job = branch.next_job(False)
+    branch.add_stage(job, run_jobs([job], data, np.inf)[0])
+    return branch, branch.next_job(False)
 
 
 def test_tiles_add_up_to_the_weighted_sum(data, monkeypatch):
     monkeypatch.setattr(kernel, "TILE_VALUES", 1)
-    job = Branch(S_CASPER, Layout(3), (0,)).next_job(data, False)
-    objective = Objective(job.network, data, job.plan, data.train[:1])
+    job = Branch(S_CASPER, data, Layout(3), (0,)).next_job(False)
+    objective = Objective(
+        job.network, data, "plain", data.train[:1], Batching.even(901, None, 1)
+    )
     [tiles] = objective.batches(job.streams)
     assert len(tiles) > 1
     X = data.views["plain"]
@@ -46,7 +48,7 @@ def test_the_candidate_of_lowest_training_loss_wins(data):
     branch, job = second_job(SP_CASPER, data)
     [outcomes] = run_jobs([job], data, np.inf)
     assert len({outcome.train_loss for outcome in outcomes}) == 8
-    branch.add_stage(job, outcomes, data)
+    branch.add_stage(job, outcomes)
     assert branch.stages[-1].train_loss == [min(o.train_loss for o in outcomes)]
     assert branch.stages[-1].n_spent == sum(o.n_epochs for o in outcomes)
 
@@ -65,17 +67,18 @@ def test_a_candidate_trains_alone_as_it_does_in_a_stack(data):
     [(100, np.inf, "stalled"), (1, np.inf, "max_epochs"), (100, -1, "max_time")],
 )
 def test_a_stage_says_why_it_stopped(data, max_checks, seconds, stop):
-    _, job = second_job(replace(S_CASPER, rule=Rule("rms", max_checks)), data)
+    _, job = second_job(S_CASPER, data, max_checks=max_checks)
     [[outcome]] = run_jobs([job], data, seconds)
     assert outcome.stop == stop
     assert outcome.n_epochs == 1 if stop == "max_time" else outcome.n_epochs % 20 == 0
 
 
-def test_rewinding_returns_an_earlier_epoch(data):
-    def weights(max_epochs, rewind):
-        job = second_job(S_CASPER, data)[1]
-        plan = replace(job.plan, max_epochs=max_epochs, rewind=rewind)
-        return run_jobs([replace(job, plan=plan)], data, np.inf)[0][0].weights
+def test_a_shorter_run_of_a_stage_gives_its_earlier_state(data):
+    def weights(*bounds):
+        branch, _ = second_job(S_CASPER, data)
+        jobs = [branch.insertion_job(1, max_epochs=bound) for bound in bounds]
+        return [outcome.weights for [outcome] in run_jobs(jobs, data, np.inf)]
 
-    assert_array_equal(weights(20, 7), weights(13, 0))
-    assert not np.array_equal(weights(20, 0), weights(13, 0))
+    full, short, again = weights(None, 13, 13)
+    assert_array_equal(short, again)
+    assert not np.array_equal(full, short)

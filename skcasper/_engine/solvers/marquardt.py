@@ -7,21 +7,18 @@ re-estimates as training goes. That switches off inputs that do not matter.
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from .data import Data, cut
-from .descent import Plan
-from .kernel import Kernel, tile_rows
-from .network import Network
+from ..data import Data, cut
+from ..kernel import Kernel, tile_rows
+from ..network import Network
+from .base import Ending, Plan, Solver
 
-FIRST_RIDGE = 0.1
-EVIDENCE_EVERY = 3
 MAX_RETRIES = 10
-# Training stops after three iterations in a row that each gain less than this share of
-# the noise.
-TOLERANCE = 3e-3
 
 
 class Problem:
@@ -38,12 +35,14 @@ class Problem:
         self.sources, self.units = used.nonzero()
         self._network, self._loss = network, data.loss
         size = len(self.sources)
-        height = min(plan.height, tile_rows(len(rows), 1 + size // 4))
+        height = min(
+            tile_rows(plan.n_rows, network.n_units), tile_rows(len(rows), 1 + size // 4)
+        )
         self._kernel = Kernel(network, height)
         self._jacobian = np.empty((2, size, height), np.float32)
         self._curvature = np.empty((size, size), np.float32, "F")
         self._factor = np.empty((size, size), order="F")
-        self._tiles = data.tiles(plan.recipe.view, cut([rows], height, len(rows)))
+        self._tiles = data.tiles(plan.view, cut([rows], height, len(rows)))
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""
@@ -108,53 +107,82 @@ def _evidence_ridge(
     return (noise * (counts + 0.5) / (squares + 0.05 * common))[groups]
 
 
-def marquardt(
-    network: Network, data: Data, plan: Plan, rows: np.ndarray, deadline: float
-) -> tuple[int, str]:
-    """Train one network in place; return the iterations made and why they ended."""
-    problem = Problem(network, data, plan, rows)
-    groups, fixed = problem.groups(), plan.recipe.weight_decay
-    vector = problem.matrix[problem.sources, problem.units].astype(float)
-    ridge = np.where(groups > 0, FIRST_RIDGE if fixed is None else fixed, 0.0)
-    n_values = len(rows) * len(data.y)
-    every = EVIDENCE_EVERY if network.n_hidden else 1
-    loss, damping, n_small = problem.value(vector), 1.0, 0
-    for iteration in range(1, plan.max_epochs + 1):
-        matrix, gradient, dispersion = problem.linearise()
-        if iteration == 1 and fixed is None and network.n_hidden:
-            ridge = np.minimum(ridge, 3 * dispersion)
-        elif iteration > 1 and iteration % every == 0 and fixed is None:
-            # The jitter covers the float32 rounding of the matrix.
-            factor = problem.cholesky(ridge + 1e-7 * matrix.diagonal())
-            if factor is not None:
-                inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
-                variance = np.einsum("ij,ij->j", inverse, inverse)
-                determined = (1 - ridge * variance).clip(0, 1)
-                noise = dispersion / max(1 - determined.sum() / n_values, 0.1)
-                wanted = _evidence_ridge(vector, determined, groups, noise)
-                ridge = wanted.clip(np.minimum(ridge / 10, noise), ridge * 10)
+@dataclass(frozen=True, kw_only=True)
+class Marquardt(Solver):
+    """Makes up to ``length`` iterations. A ``weight_decay`` is a fixed ridge.
 
-        gradient += ridge * vector
-        before = loss + 0.5 * ridge @ vector**2
-        for _ in range(MAX_RETRIES):
-            factor = problem.cholesky(ridge + damping)
-            if factor is not None:
-                step, _ = lapack.dpotrs(factor, gradient, lower=True)
-                loss = problem.value(vector - step)
-                gain = before - loss - 0.5 * ridge @ (vector - step) ** 2
-                if gain > 0:
-                    break
-            damping *= 4
-        else:
-            problem.value(vector)
-            return iteration, "stalled"
-        vector -= step
-        # Nielsen's rule: trust the quadratic model as far as it predicted the gain.
-        predicted = 0.5 * step @ (gradient + damping * step)
-        damping *= max(0.2, 1 - (2 * min(gain / predicted, 1) - 1) ** 3)
-        n_small = n_small + 1 if gain < TOLERANCE * n_values * dispersion else 0
-        if n_small == 3:
-            return iteration, "stalled"
-        if time.monotonic() > deadline:
-            return iteration, "max_time"
-    return plan.max_epochs, "max_epochs"
+    Attributes
+    ----------
+    first_ridge : float
+    evidence_every : int
+        Iterations between two estimates of the ridge.
+    tolerance, patience : float, int
+        Training stops after ``patience`` iterations in a row that each gain less than
+        this share of the noise.
+    """
+
+    first_ridge: float
+    evidence_every: int
+    tolerance: float
+    patience: int
+
+    def train(
+        self,
+        network: Network,
+        data: Data,
+        plan: Plan,
+        rows: Sequence[np.ndarray],
+        streams: Sequence[np.random.Generator],
+        deadline: float,
+    ) -> list[Ending]:
+        problem, max_iterations = (
+            Problem(network, data, plan, rows[0]),
+            plan.bound(self.length),
+        )
+        groups, fixed = problem.groups(), self.weight_decay
+        vector = problem.matrix[problem.sources, problem.units].astype(float)
+        ridge = np.where(groups > 0, self.first_ridge if fixed is None else fixed, 0.0)
+        n_values = len(rows[0]) * len(data.y)
+        every = self.evidence_every if network.n_hidden else 1
+        loss, damping, n_small = problem.value(vector), 1.0, 0
+        for iteration in range(1, max_iterations + 1):
+            matrix, gradient, dispersion = problem.linearise()
+            if iteration == 1 and fixed is None and network.n_hidden:
+                ridge = np.minimum(ridge, 3 * dispersion)
+            elif iteration > 1 and iteration % every == 0 and fixed is None:
+                # The jitter covers the float32 rounding of the matrix.
+                factor = problem.cholesky(ridge + 1e-7 * matrix.diagonal())
+                if factor is not None:
+                    inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+                    variance = np.einsum("ij,ij->j", inverse, inverse)
+                    determined = (1 - ridge * variance).clip(0, 1)
+                    noise = dispersion / max(1 - determined.sum() / n_values, 0.1)
+                    wanted = _evidence_ridge(vector, determined, groups, noise)
+                    ridge = wanted.clip(np.minimum(ridge / 10, noise), ridge * 10)
+
+            gradient += ridge * vector
+            before = loss + 0.5 * ridge @ vector**2
+            for _ in range(MAX_RETRIES):
+                factor = problem.cholesky(ridge + damping)
+                if factor is not None:
+                    step, _ = lapack.dpotrs(factor, gradient, lower=True)
+                    loss = problem.value(vector - step)
+                    gain = before - loss - 0.5 * ridge @ (vector - step) ** 2
+                    if gain > 0:
+                        break
+                damping *= 4
+            else:
+                problem.value(vector)
+                return [Ending(iteration, "stalled")]
+            vector -= step
+            # Nielsen's rule: trust the quadratic model as far as it predicted the gain.
+            predicted = 0.5 * step @ (gradient + damping * step)
+            damping *= max(0.2, 1 - (2 * min(gain / predicted, 1) - 1) ** 3)
+            n_small = (
+                n_small + 1 if gain < self.tolerance * n_values * dispersion else 0
+            )
+            if n_small == self.patience:
+                return [Ending(iteration, "stalled")]
+            if time.monotonic() > deadline:
+                return [Ending(iteration, "max_time")]
+        return [Ending(max_iterations, "max_epochs")]

@@ -5,21 +5,17 @@ from __future__ import annotations
 import time
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_array
 
-from ._engine.data import Data
-from ._engine.descent import Plan
-from ._engine.network import Network
-from ._engine.stage import Job, run_jobs
-from ._engine.variants import MA_TRUNK
-from ._table import as_table_like
+from .._data.schema import Schema
+from .._data.targets import Quantities, Target
+from .._engine.data import Data
+from .._engine.network import Network
 
 _LINKS = {
     "identity": "identity",
@@ -33,39 +29,59 @@ MAX_ROW_RATIO = 2.0
 ROWS_PER_WEIGHT = 50
 
 
-def check_estimator(estimator: Any, mlp_class: type, composite: Any) -> None:
-    """Refuse a trunk that is no MLP, or that was trained on other columns."""
-    frozen = isinstance(estimator, FrozenEstimator)
-    mlp: Any = estimator.estimator if frozen else estimator
-    if estimator is not None and not isinstance(mlp, mlp_class):
-        raise TypeError(
-            f"estimator must be an {mlp_class.__name__}, a fitted one inside "
-            f"FrozenEstimator, or None; got {type(mlp).__name__}. Put any preprocessing "
-            "in a Pipeline before the composite."
-        )
-    if not frozen:
-        return
-    if not hasattr(mlp, "coefs_"):
-        raise ValueError("The MLP inside FrozenEstimator is not fitted.")
-    if mlp.n_features_in_ != composite.n_features_in_:
-        raise ValueError(
-            f"X has {composite.n_features_in_} features, but the trunk was trained on "
-            f"{mlp.n_features_in_}."
-        )
-    names = [list(getattr(m, "feature_names_in_", [])) for m in (mlp, composite)]
-    if all(names) and names[0] != names[1]:
-        raise ValueError(
-            f"The trunk was trained on the feature names {names[0]}, but X has {names[1]}."
-        )
+@dataclass(frozen=True)
+class Trunk:
+    """The user's ``estimator``.
 
+    Attributes
+    ----------
+    mlp : MLPRegressor or MLPClassifier
+    given : bool
+        False if it is a default one, in place of None.
+    frozen : bool
+        Whether it is trained already. It then works in the user's units.
+    """
 
-def read_raw(X: Any) -> Any:
-    """Return X as a pretrained MLP reads it."""
-    try:
-        raw = check_array(as_table_like(X), accept_sparse="csr", dtype=[float, "f"])
-    except ValueError as error:
-        raise ValueError(f"A frozen trunk needs complete, numeric X: {error}") from None
-    return sparse.csr_array(raw) if sparse.issparse(raw) else raw
+    mlp: Any
+    given: bool
+    frozen: bool
+
+    @classmethod
+    def of(cls, estimator: Any, mlp_class: type) -> Trunk:
+        if estimator is None:
+            return cls(mlp_class(), given=False, frozen=False)
+        frozen = isinstance(estimator, FrozenEstimator)
+        mlp = estimator.estimator if frozen else estimator
+        if not isinstance(mlp, mlp_class):
+            raise TypeError(
+                f"estimator must be an {mlp_class.__name__}, a fitted one inside "
+                f"FrozenEstimator, or None; got {type(mlp).__name__}. Put any "
+                "preprocessing in a Pipeline before the composite."
+            )
+        if frozen and not hasattr(mlp, "coefs_"):
+            raise ValueError("The MLP inside FrozenEstimator is not fitted.")
+        return cls(mlp, given=True, frozen=frozen)
+
+    @property
+    def n_read(self) -> int | None:
+        """How many inputs after the constant the MLP reads. None is all of them."""
+        return self.mlp.n_features_in_ if self.frozen else None
+
+    def check(self, schema: Schema) -> None:
+        """Refuse columns other than those on which the MLP was trained."""
+        if not self.frozen:
+            return
+        if self.n_read != len(schema.names):
+            raise ValueError(
+                f"X has {len(schema.names)} features, but the trunk was trained on "
+                f"{self.n_read}."
+            )
+        names = list(getattr(self.mlp, "feature_names_in_", schema.names))
+        if schema.named and names != list(schema.names):
+            raise ValueError(
+                f"The trunk was trained on the feature names {names}, but X has "
+                f"{list(schema.names)}."
+            )
 
 
 def rows_seen(mlp: Any) -> float:
@@ -92,52 +108,24 @@ def layered(
     return Network(weights, links, tuple((width, activation) for width in widths[:-1]))
 
 
-def _single(network: Network) -> Network:
+def as_float32(network: Network) -> Network:
     return replace(network, weights=network.weights.astype(np.float32))
-
-
-def train_ma_dnn(data: Data, rows: np.ndarray, seed: int, deadline: float) -> Network:
-    """Train the DNN of Ma's Table 2, from PyTorch's default initial weights."""
-    recipe, stream = MA_TRUNK, np.random.default_rng(seed)
-    n_inputs = data.views["trunk"].shape[1]
-    sizes = [n_inputs - 1, *recipe.widths, len(data.y)]
-    layers = [
-        stream.uniform(-1, 1, (1 + fan_in, width)) / max(fan_in, 1) ** 0.5
-        for fan_in, width in zip(sizes, sizes[1:], strict=False)
-    ]
-    coefs, biases = [layer[1:] for layer in layers], [layer[0] for layer in layers]
-    network = _single(layered(coefs, biases, recipe.activation, n_inputs))
-    steps = network.links * np.float32(recipe.steps.initial)
-    n_epochs = recipe.training_length
-    plan = Plan(recipe, steps, False, n_epochs, n_epochs, len(rows))
-    [[outcome]] = run_jobs(
-        [Job(plan, network, [0], [stream])],
-        replace(data, train=[rows, rows], held=[]),
-        deadline - time.monotonic(),
-    )
-    return replace(network, weights=outcome.weights[None])
 
 
 @dataclass
 class Trainer:
-    """Trains copies of an MLP on rows of the trunk view, and converts them.
+    """Trains copies of a trunk's MLP on rows of the trunk view, and converts them."""
 
-    Attributes
-    ----------
-    mlp : MLPRegressor or MLPClassifier
-    data : Data
-    n_read : int or None
-        The MLP reads this many inputs after the constant. None is all of them.
-    scaling : ndarray of shape (2, n_outputs) or None
-        The targets' centre and scale, if the MLP works in the user's units.
-    seed : int
-    """
-
-    mlp: Any
+    trunk: Trunk
     data: Data
-    n_read: int | None
-    scaling: np.ndarray | None
+    target: Target
     seed: int
+
+    @property
+    def _units(self) -> Quantities | None:
+        """The targets' scaling, if the MLP works in the user's units instead."""
+        unscaled = self.trunk.frozen and isinstance(self.target, Quantities)
+        return cast(Quantities, self.target) if unscaled else None
 
     def convert(self, mlp: Any) -> Network:
         """Return a copy of a fitted MLP whose outputs are the engine's raw scores."""
@@ -153,22 +141,24 @@ class Trainer:
         n_inputs = data.views["trunk"].shape[1]
         network = layered(mlp.coefs_, mlp.intercepts_, mlp.activation, n_inputs)
         outputs = network.weights[0, :, network.n_hidden :]
-        if self.scaling is not None and data.loss.link == "log":
-            outputs[0] -= np.log(self.scaling[1])
-        elif self.scaling is not None:
-            outputs[0] -= self.scaling[0]
-            outputs /= self.scaling[1]
+        if self._units and data.loss.link == "log":
+            outputs[0] -= np.log(self._units.scale)
+        elif self._units:
+            outputs[0] -= self._units.centre
+            outputs /= self._units.scale
         return network
 
     def train(self, rows: np.ndarray, quiet: bool) -> Network:
         """Train a clone of the MLP on ``rows``."""
-        data, mlp = self.data, clone(self.mlp)
+        data, mlp = self.data, clone(self.trunk.mlp)
+        if not self.trunk.given and data.loss.link == "log":
+            mlp.set_params(loss="poisson")
         if mlp.random_state is None:
             mlp.set_params(random_state=self.seed)
-        X = data.views["trunk"][rows][:, 1:][:, : self.n_read]
+        X = data.views["trunk"][rows][:, 1:][:, : self.trunk.n_read]
         y = data.y[:, rows].T
-        if self.scaling is not None:
-            X, y = X.astype(float), y * self.scaling[1] + self.scaling[0]
+        if self._units:
+            X, y = X.astype(float), y * self._units.scale + self._units.centre
         if data.loss.link == "softmax":
             y = y.argmax(axis=1)
         elif y.shape[1] == 1:
@@ -189,18 +179,16 @@ class Trainer:
                 raise
         return self.convert(mlp)
 
-    def honest_starts(
-        self, trunk: Network, row_ratio: float, deadline: float
-    ) -> Network:
+    def honest_starts(self, trunk: Network, n_given: int, deadline: float) -> Network:
         """Return, for each fold, a trunk that its held-out rows do not flatter.
 
         A trunk that was trained on those rows would win any comparison on them. It is
         then stood in for by clones that were each trained without one fold.
-        ``row_ratio`` is the trunk's training rows over the rows given.
         """
         data = self.data
         folds = data.train[:-1]
-        own = _single(trunk).take([0] * len(folds))
+        row_ratio = rows_seen(self.trunk.mlp) / n_given if self.trunk.frozen else 1
+        own = as_float32(trunk).take([0] * len(folds))
         lacks_class = (
             data.loss.classifies and (np.ptp(data.y[:, folds[0]], axis=1) == 0).any()
         )
@@ -215,10 +203,10 @@ class Trainer:
         for rows in folds:
             if time.monotonic() > deadline:
                 return own
-            weights.append(_single(self.train(rows, quiet=True)).weights[0])
+            weights.append(as_float32(self.train(rows, quiet=True)).weights[0])
         stand_ins = replace(own, weights=np.stack(weights))
         # A pretrained trunk that does no better than its stand-ins is not flattered.
-        pretrained = self.n_read is not None
+        pretrained = self.trunk.frozen
         return (
             own if pretrained and self._loss(own) > self._loss(stand_ins) else stand_ins
         )

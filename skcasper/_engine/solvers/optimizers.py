@@ -167,8 +167,8 @@ class Shrinkage:
     weights : float
         Decoupled weight decay (Loshchilov and Hutter).
     inputs : float
-        Further decay of all the weights that leave one column's inputs, in inverse
-        proportion to their sum of squares, so that a little-used column fades away.
+        Further decay of all the weights that leave one group of inputs, in inverse
+        proportion to their sum of squares, so that a little-used group fades away.
     """
 
     weights: float = 0.0
@@ -178,7 +178,8 @@ class Shrinkage:
 class AnnealedAdam(Adam):
     """Adam whose steps rise, hold and fall to zero over a known number of updates.
 
-    ``groups`` numbers the inputs by their column, from 0 for the constant.
+    ``groups`` numbers the inputs, from 0 for the constant. Those with one number are
+    shrunk together.
     """
 
     MEMORY = 0.99

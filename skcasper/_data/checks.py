@@ -1,4 +1,4 @@
-"""Check targets, and encode them for the engine as (n_outputs, n_rows) in float32."""
+"""Check targets and weights."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from ._params import MAX_BYTES
-from ._statistics import Distribution
-from ._table import is_missing
+from .._limits import MAX_BYTES
+from .columns import is_missing
 
 
 def _as_array(y: Any, name: str) -> np.ndarray:
@@ -58,24 +57,6 @@ def check_numbers(y: Any, name: str) -> np.ndarray:
                 f"{name} must hold numbers for regression: {error}"
             ) from None
     return check_array(array, ensure_2d=False, dtype=float, input_name=name)
-
-
-def fit_scaling(y: np.ndarray, weight: np.ndarray, loss: str) -> np.ndarray:
-    """Return the centre and the scale of each output, with shape (2, n_outputs)."""
-    found = []
-    for column in y.reshape(len(y), -1).T:
-        seen = Distribution(column, weight)
-        centre, scale = seen.moments(seen.values)
-        if loss == "poisson":
-            centre, scale = 0.0, centre
-        elif not seen.varies:
-            centre, scale = seen.values[0], abs(centre)
-        elif loss != "squared_error":
-            # Wild targets must not set the units in which a robust loss works.
-            low, centre, high = seen.quantile([0.16, 0.5, 0.84])
-            scale = (high - low) / 2 or scale
-        found.append((centre, scale or 1.0))
-    return np.transpose(found)
 
 
 def check_labels(y: Any, name: str) -> np.ndarray:
@@ -131,3 +112,21 @@ def class_indices(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
             f"classes, {classes.tolist()[:20]}."
         )
     return np.array([place[label] for label in labels.tolist()])[inverse]
+
+
+def check_weight(weight: Any, n_rows: int, name: str) -> np.ndarray:
+    """Return checked sample weights, as a new float64 array of shape (n_rows,)."""
+    if weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(weight):
+        weight = np.full(n_rows, weight)
+    weight = check_array(
+        weight, ensure_2d=False, dtype=float, copy=True, input_name=name
+    )
+    if weight.shape != (n_rows,):
+        raise ValueError(f"{name} has the shape {weight.shape}, not ({n_rows},).")
+    if (weight < 0).any():
+        raise ValueError(f"{name} has negative values.")
+    if not weight.any():
+        raise ValueError(f"Every weight in {name} is zero.")
+    return weight

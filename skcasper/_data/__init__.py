@@ -1,0 +1,1 @@
+"""From the arguments of ``fit`` to checked tables, targets and folds."""

@@ -1,0 +1,120 @@
+"""Between the user's targets and the networks' raw scores.
+
+Raw scores come in with the shape (n_rows, n_outputs). Targets go out to the engine as
+float32 of shape (n_outputs, n_rows).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
+from .._engine.losses import INVERSE_LINKS
+from .._limits import MAX_MAGNITUDE
+from .checks import class_indices
+from .table import Sample
+
+# A class that had no weight in training gets a logit this far below all others.
+ABSENT_GAP = 700.0
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """Numeric targets: ``inverse_link(raw) * scale + centre``.
+
+    Attributes
+    ----------
+    centre, scale : ndarray of shape (n_outputs,)
+    link : str
+    flat : bool
+        Whether y was 1-D.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    link: str
+    flat: bool
+
+    def encode(self, sample: Sample, name: str) -> np.ndarray:
+        y = sample.y.reshape(len(sample.y), -1)
+        if y.shape[1] != len(self.scale):
+            raise ValueError(f"{name} has {y.shape[1]} columns, not {len(self.scale)}.")
+        y = (
+            np.where(sample.weight[:, None] > 0, y, self.centre) - self.centre
+        ) / self.scale
+        if not np.abs(y).max() < MAX_MAGNITUDE:
+            raise ValueError(
+                f"{name} has such large values that training would overflow. Correct "
+                "them, or use scale=True."
+            )
+        return np.ascontiguousarray(y.T, np.float32)
+
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        y = INVERSE_LINKS[self.link](raw) * self.scale + self.centre
+        return y[:, 0] if self.flat else y
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Class labels, or several labels of 0 and 1.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (n_classes,)
+    learnt : int ndarray
+        The places of the classes that had weight in training.
+    link : {"logit", "softmax"}
+    multilabel : str or None
+        The dtype of multilabel targets.
+    """
+
+    classes: np.ndarray
+    learnt: np.ndarray
+    link: str
+    multilabel: str | None = None
+
+    def encode(self, sample: Sample, name: str) -> np.ndarray:
+        y, expected = sample.y, (len(self.learnt),) if self.multilabel else ()
+        if y.shape[1:] != expected:
+            raise ValueError(
+                f"{name} has the shape {y.shape}, not {(len(y), *expected)}."
+            )
+        if self.multilabel:
+            return np.ascontiguousarray(y.T, np.float32)
+        codes, seen = np.zeros(len(y), int), sample.weight > 0
+        codes[seen] = class_indices(y[seen], self.classes[self.learnt], name)
+        outputs = np.arange(len(self.learnt)) if self.link == "softmax" else [1]
+        return np.equal.outer(outputs, codes).astype(np.float32)
+
+    def predict(self, raw: np.ndarray) -> np.ndarray:
+        if self.multilabel:
+            return (raw > 0).astype(self.multilabel)
+        return self.classes[self._logits(raw).argmax(axis=1)]
+
+    def decision(self, raw: np.ndarray) -> np.ndarray:
+        logits = self._logits(raw)
+        binary = len(self.classes) == 2 and not self.multilabel
+        return logits[:, 1] - logits[:, 0] if binary else logits
+
+    def log_proba(self, raw: np.ndarray) -> np.ndarray:
+        logits = self._logits(raw)
+        return log_expit(logits) if self.multilabel else log_softmax(logits, 1)
+
+    def proba(self, raw: np.ndarray) -> np.ndarray:
+        return np.exp(self.log_proba(raw))
+
+    def _logits(self, raw: np.ndarray) -> np.ndarray:
+        """Return a column per class or label, given one per output of the network."""
+        if self.multilabel or raw.shape[1] == len(self.classes):
+            return raw
+        if raw.shape[1] == 1:
+            raw = np.hstack([np.zeros_like(raw), raw])
+        absent = raw.min(axis=1, keepdims=True) - ABSENT_GAP
+        logits = absent.repeat(len(self.classes), axis=1)
+        logits[:, self.learnt] = raw
+        return logits
+
+
+Target = Quantities | Classes

@@ -1,0 +1,232 @@
+"""The rules that choose each branch's size, weigh the branches and end their growth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .blend import Blend, Judge
+from .branch import Branch
+from .committee import Committee, Member
+
+# Below this share of a constant model's loss, what is left is the rounding of float32.
+EXACT = 1e-11
+
+
+class Incumbent(NamedTuple):
+    """A trained network that is the first model, before anything has grown."""
+
+    member: Member
+    # For each entry of ``Data.held``, raw scores that are not optimistic.
+    held_raws: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What counts as progress on held-out rows.
+
+    Attributes
+    ----------
+    min_gain : float
+        The share by which a stage must lower the loss to be worth its neurons.
+    plateau : float
+        While the loss is above this share of a constant model's, growth is on a plateau:
+        stages train longer, and a lack of progress does not end it.
+    by_heart : float
+        A branch whose training loss is below this share has learnt its rows by heart.
+        Longer training will not help it off a plateau.
+    """
+
+    min_gain: float
+    plateau: float
+    by_heart: float
+
+
+@dataclass(frozen=True)
+class Blending:
+    """Which members a blend keeps.
+
+    Attributes
+    ----------
+    min_part : float
+        A member with less than this part of all shares is not worth its time to predict.
+    max_lag : float
+        A branch that the blend leaves out goes on only if two more stages at its present
+        pace would bring its loss within this factor of the blend's.
+    min_evidence : float
+        Standard errors by which a blend must beat an incumbent to replace it.
+    max_hidden : float
+        A bound on the grown neurons of all members together.
+    """
+
+    min_part: float
+    max_lag: float
+    min_evidence: float
+    max_hidden: float = np.inf
+
+
+class Selection:
+    """Without held-out rows, the model is the first branch's newest sound stage.
+
+    Attributes
+    ----------
+    best : dict of Branch to int
+        The stage that each branch puts forward.
+    used : list of Branch
+        The branches in the last committee, in the order of its members.
+    held : tuple of ndarray, or None
+        Held-out rows of shape (n_held,), and the last committee's raw scores for them,
+        of shape (n_outputs, n_held).
+    """
+
+    def __init__(
+        self, branches: list[Branch], incumbent: Incumbent | None = None
+    ) -> None:
+        self.branches, self.incumbent = branches, incumbent
+        self.best = dict.fromkeys(branches, 0)
+        self.used: list[Branch] = []
+        self.held: tuple[np.ndarray, np.ndarray] | None = None
+
+    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
+        """Decide whether the branch's newest stage is its best."""
+        stage, best = branch.stages[-1], branch.stages[self.best[branch]]
+        gained = np.mean(stage.train_loss) < np.mean(best.train_loss)
+        if ("max_time" not in stage.stop or gained) and branch.ended != "non_finite":
+            self.best[branch] = len(branch.stages) - 1
+
+    def choose(self, number: int) -> Committee:
+        """Return the best model after stage ``number``."""
+        members = [
+            Member(
+                branch.recipe.name,
+                branch.recipe.view,
+                branch.stages[best].network,
+                n_trunk=branch.layout.n_trunk,
+            )
+            for branch, best in self.best.items()
+        ]
+        members += [self.incumbent.member] if self.incumbent else []
+        blend = (
+            self._only(-1) if self.incumbent and not number else self._weigh(members)
+        )
+        self._note(blend, number)
+        shares = blend.shares.tolist()
+        self.used = [
+            b for b, share in zip(self.branches, shares, strict=False) if share
+        ]
+        pairs = zip(members, shares, strict=True)
+        kept = tuple(replace(member, share=share) for member, share in pairs if share)
+        return Committee(kept, blend.offset)
+
+    def on_plateau(self, branch: Branch, number: int) -> bool:
+        """Say whether nothing had been learnt before the branch's stage ``number``."""
+        return False
+
+    def reason_to_end(self, branch: Branch) -> str | None:
+        """Say why the branch should grow no more, if it should not."""
+        return None
+
+    def _weigh(self, members: list[Member]) -> Blend:
+        return self._only(0)
+
+    def _note(self, blend: Blend, number: int) -> None:
+        """Take note of the blend that was chosen."""
+
+    def _only(self, index: int) -> Blend:
+        shares = np.eye(len(self.branches) + bool(self.incumbent))[index]
+        return Blend(shares, np.zeros(len(self.branches[0].data.y)), np.nan)
+
+
+class BestStage(Selection):
+    """The model is the first branch's stage of lowest held-out loss."""
+
+    def __init__(
+        self, branches: list[Branch], incumbent: Incumbent | None, criteria: Criteria
+    ) -> None:
+        super().__init__(branches, incumbent)
+        self._criteria, self._judge = criteria, Judge(branches[0].data)
+        # Each branch's loss at every stage, and the raw scores of its best one.
+        self._losses: dict[Branch, list[float]] = {branch: [] for branch in branches}
+        self._raws: dict[Branch, np.ndarray] = {}
+        self._loss = np.inf
+        self._plateau_ended = np.inf
+
+    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
+        raw, losses = self._judge.pool(held_raws), self._losses[branch]
+        losses.append(self._stage_loss(raw))
+        best = self._raws.setdefault(branch, raw)
+        gain = losses[self.best[branch]] - losses[-1]
+        if gain > self._criteria.min_gain * self._judge.typical_loss(best):
+            self.best[branch], self._raws[branch] = len(losses) - 1, raw
+
+    def on_plateau(self, branch: Branch, number: int) -> bool:
+        # A linear model at chance says little, so the first block has its turn first.
+        if not 2 <= number <= min(self._plateau_ended, branch.recipe.plateau):
+            return False
+        learnt = np.mean(branch.stages[number - 1].train_loss)
+        return bool(learnt > self._criteria.by_heart * self._judge.baseline)
+
+    def reason_to_end(self, branch: Branch) -> str | None:
+        number = len(branch.stages) - 1
+        if self._loss <= EXACT * self._judge.baseline:
+            return "exact"
+        if self.on_plateau(branch, number + 1) or number < 2:
+            return None
+        if number - self.best[branch] >= branch.recipe.patience:
+            return "no_gain"
+        return "outpaced" if self._outpaced(branch) else None
+
+    def _stage_loss(self, raw: np.ndarray) -> float:
+        return self._judge.loss(raw)
+
+    def _outpaced(self, branch: Branch) -> bool:
+        return False
+
+    def _held_raws(self) -> list[np.ndarray]:
+        """Return the held-out raw scores of each member that `choose` may keep."""
+        raws = [self._raws[branch] for branch in self.branches]
+        if self.incumbent:
+            raws.append(self._judge.pool(self.incumbent.held_raws))
+        return raws
+
+    def _note(self, blend: Blend, number: int) -> None:
+        raw = blend.apply(self._held_raws())
+        self.held, self._loss = (self._judge.rows, raw), self._judge.loss(raw)
+        if self._loss < self._criteria.plateau * self._judge.baseline:
+            self._plateau_ended = min(self._plateau_ended, number)
+
+
+class Blended(BestStage):
+    """The model weighs every branch's best stage, for the lowest held-out loss."""
+
+    def __init__(
+        self,
+        branches: list[Branch],
+        incumbent: Incumbent | None,
+        criteria: Criteria,
+        blending: Blending,
+    ) -> None:
+        super().__init__(branches, incumbent, criteria)
+        self._blending = blending
+
+    def _stage_loss(self, raw: np.ndarray) -> float:
+        loss = self._judge.loss(raw)
+        return self._judge.fit([raw]).loss if np.isfinite(loss) else loss
+
+    def _weigh(self, members: list[Member]) -> Blend:
+        raws, rules = self._held_raws(), self._blending
+        sizes = [member.n_grown for member in members]
+        blend = self._judge.choose(raws, sizes, rules.max_hidden, rules.min_part)
+        if not self.incumbent:
+            return blend
+        evidence = self._judge.evidence(blend.apply(raws), raws[-1])
+        return self._only(-1) if evidence < rules.min_evidence else blend
+
+    def _outpaced(self, branch: Branch) -> bool:
+        before, now = self._losses[branch][-2:]
+        foreseen = now * min(now / before, 1) ** 2
+        return (
+            branch not in self.used and foreseen > self._blending.max_lag * self._loss
+        )

@@ -1,0 +1,1 @@
+"""The parameter checks, docstrings and public methods of the estimators."""

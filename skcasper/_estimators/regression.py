@@ -1,0 +1,90 @@
+"""The regressors' methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from .._data.tasks import Regression
+from .._engine.losses import Huber, Loss, Pinball, Poisson, SquaredError
+from .._fit import Fitted
+from .base import BaseCasper
+from .params import check_choice
+
+_LOSSES: dict[str, type[Loss]] = {
+    "squared_error": SquaredError,
+    "absolute_error": Pinball,
+    "huber": Huber,
+    "quantile": Pinball,
+    "poisson": Poisson,
+}
+
+
+class BaseRegressor(RegressorMixin, BaseCasper):
+    loss: str
+    quantile: float | None
+    scale: bool
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions.
+        """
+        model = self._fitted_model()
+        return model.predict(X, model.target.predict)
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Predict with the best model after each stage, the initial network first.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Yields
+        ------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The predictions. The last are those of ``predict``.
+        """
+        model = self._fitted_model()
+        return model.staged_predict(X, model.target.predict)
+
+    def _loss(self) -> Loss:
+        check_choice("loss", self.loss, _LOSSES)
+        if self.loss != "quantile":
+            return _LOSSES[self.loss]()
+        if not (isinstance(self.quantile, Real) and 0 < self.quantile < 1):
+            raise ValueError(
+                'loss="quantile" needs a quantile strictly between 0 and 1, got '
+                f"{self.quantile!r}."
+            )
+        return Pinball(float(self.quantile))
+
+    def _task(self) -> Regression:
+        return Regression(self.loss, self._loss(), bool(self.scale))
+
+    def _attributes(self, fitted: Fitted) -> dict[str, Any]:
+        target, held_out = fitted.model.target, fitted.report.held_out
+        attributes = super()._attributes(fitted) | {"n_outputs_": len(target.scale)}
+        if held_out:
+            attributes["oob_prediction_"] = held_out.decoded(target.predict)
+        return attributes
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = _LOSSES.get(str(self.loss), Loss).link == "log"
+        return tags

@@ -1,0 +1,1 @@
+"""From a table to the matrices that networks read."""

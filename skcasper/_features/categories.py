@@ -1,0 +1,115 @@
+"""Turn categorical columns into a bounded number of indicators."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .._data.schema import Schema
+from .._data.table import MISSING, Table
+from .base import Feature, Output
+
+# In a column of more than FEW_LEVELS, a level on fewer than MIN_ROWS is pooled as rare.
+MIN_ROWS, FEW_LEVELS = 3, 10
+AVERAGE = -1
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The indicators of one column.
+
+    Attributes
+    ----------
+    slots : int ndarray of shape (n_levels + 2,)
+        The indicator that each code sets; the last is that of any unseen level. A code
+        with the slot `AVERAGE` gets ``shares`` instead.
+    labels : tuple of str
+    shares : ndarray of shape (n_indicators,)
+        The indicators' means.
+    """
+
+    slots: np.ndarray
+    labels: tuple[str, ...]
+    shares: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, codes: np.ndarray, weight: np.ndarray, levels: tuple[str, ...], most: int
+    ) -> Levels:
+        """Give the ``most`` common levels an indicator each, and the rest one together."""
+        size = len(levels) + 2
+        counts = np.bincount(codes[weight > 0], minlength=size)
+        mass = np.bincount(codes, weight, size)
+        # The mass lets a weight of 3 count like three rows.
+        rows = np.maximum(counts, mass) if (weight % 1 == 0).all() else counts
+        seen = 1 + np.flatnonzero(counts[1:])
+        by_mass = seen[np.argsort(-mass[seen], kind="stable")]
+        min_rows = MIN_ROWS if len(seen) > FEW_LEVELS else 1
+        own = np.sort(by_mass[rows[by_mass] >= min_rows][:most])
+        labels = [levels[code - 1] for code in own.tolist()]
+        slots = np.full(size, AVERAGE, np.int32)
+        slots[seen], slots[own] = len(own), np.arange(len(own))
+        if len(own) < len(seen):
+            labels.append("(rare)")
+        if counts[MISSING]:
+            slots[slots == AVERAGE] = len(labels)
+            labels.append("(missing)")
+        if len(labels) < 2:
+            return cls(np.full(1, AVERAGE, np.int32), (), np.zeros(0))
+        shares = np.bincount(slots[codes[weight > 0]], weight[weight > 0])
+        return cls(slots, tuple(labels), shares / shares.sum())
+
+
+@dataclass(frozen=True)
+class Indicators(Feature):
+    """The indicators of a table's first categorical columns, dense or ``sparse``."""
+
+    columns: tuple[Levels, ...]
+    sparse: bool
+
+    @cached_property
+    def _lookup(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All columns' slots in one array, and each column's first and last place in it."""
+        firsts = np.cumsum([0] + [len(column.labels) for column in self.columns])
+        slots = [
+            np.where(column.slots == AVERAGE, AVERAGE, column.slots + first)
+            for column, first in zip(self.columns, firsts, strict=False)
+        ]
+        edges = np.cumsum([0, *map(len, slots)])
+        return np.concatenate(slots), edges[:-1], edges[1:] - 1
+
+    @cached_property
+    def _averages(self) -> Any:
+        """A CSR array of shape (n_columns, n_indicators) with each column's shares."""
+        edges = np.cumsum([0] + [len(column.labels) for column in self.columns])
+        shares = np.concatenate([column.shares for column in self.columns])
+        return sparse.csr_array((shares, np.arange(len(shares)), edges))
+
+    def transform(self, given: Table, dtype: DTypeLike) -> Any:
+        lookup, first, last = self._lookup
+        slots = lookup[np.minimum(given.codes[:, : len(first)] + first, last)]
+        known, shape = slots != AVERAGE, (given.n_rows, self._averages.shape[1])
+        where = known.nonzero()[0], slots[known]
+        if self.sparse:
+            out = sparse.csr_array((np.ones(len(where[0])), where), shape)
+            return (
+                out if known.all() else out + sparse.csr_array(~known) @ self._averages
+            )
+        out = np.zeros(shape, dtype, "F")
+        out[where] = 1
+        (rows,) = np.nonzero(~known.all(axis=1))
+        if len(rows):
+            out[rows] += (self._averages.T @ ~known[rows].T).T
+        return out
+
+    def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
+        return [
+            Output(f"{schema.names[category.column]}={label}", category.column)
+            for category, levels in zip(schema.categories, self.columns, strict=False)
+            for label in levels.labels
+        ]

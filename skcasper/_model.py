@@ -1,0 +1,106 @@
+"""What a fit leaves behind: the model that predicts, and a checkpoint to go on from."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import numpy as np
+
+from ._data.columns import as_table_like
+from ._data.schema import Schema
+from ._data.tasks import T
+from ._engine.branch import Stage
+from ._engine.committee import Committee, Scorer
+from ._engine.threads import single_threaded
+from ._features.encoder import SPARSE_TILE_ROWS, Encoder
+
+# New rows are read, and then passed through the networks, this many at a time.
+READ_ROWS, TILE_ROWS = 9600, 480
+
+Decoder = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Generic[T]):
+    """Reads, encodes and scores rows, in memory that does not grow with their number.
+
+    Attributes
+    ----------
+    schema : Schema
+    encoder : Encoder
+    target : Quantities or Classes
+    stages : tuple of Committee
+        The best model after each stage. The last one predicts.
+    """
+
+    schema: Schema
+    encoder: Encoder
+    target: T
+    stages: tuple[Committee, ...]
+    # Setting buffers up takes longer than passing one row through them, so the last ones
+    # are kept. A thread takes them out while it uses them.
+    _idle: deque[Scorer] = field(
+        default_factory=lambda: deque(maxlen=1), init=False, repr=False
+    )
+
+    def predict(self, X: Any, decode: Decoder, stage: int = -1) -> np.ndarray:
+        """Return the raw scores, each tile of shape (n_rows, n_outputs) decoded."""
+        X, start = as_table_like(X), 0
+        scorer = self._take_scorer(self.stages[stage])
+        with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
+            for raw in self._raw_tiles(X, scorer):
+                if not np.isfinite(raw).all():
+                    raise ValueError("The network overflowed on the large values in X.")
+                part: np.ndarray = decode(raw)
+                if not start:
+                    out = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
+                out[start : start + len(part)] = part
+                start += len(part)
+        self._idle.append(scorer)
+        return out
+
+    def staged_predict(self, X: Any, decode: Decoder) -> Iterator[np.ndarray]:
+        return (self.predict(X, decode, stage) for stage in range(len(self.stages)))
+
+    def _take_scorer(self, committee: Committee) -> Scorer:
+        try:
+            scorer = self._idle.pop()
+        except IndexError:
+            return Scorer(committee)
+        return scorer if scorer.committee is committee else Scorer(committee)
+
+    def _raw_tiles(self, X: Any, scorer: Scorer) -> Iterator[np.ndarray]:
+        members, views = scorer.committee.members, scorer.committee.views
+        dtype = np.result_type(np.float32, *(m.network.weights for m in members))
+        sparse = any(self.encoder.views[name].sparse for name in views)
+        height = SPARSE_TILE_ROWS if sparse else TILE_ROWS
+        for table in self.schema.chunks(X, READ_ROWS):
+            for start in range(0, table.n_rows, height):
+                tile = table.take(slice(start, start + height))
+                yield scorer.raw(
+                    tile.n_rows, self.encoder.transform(tile, views, dtype)
+                )
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a warm start needs besides the model.
+
+    Attributes
+    ----------
+    seed : int
+    n_networks : int
+    params : dict
+        The parameters that the model depends on, and that may therefore not change.
+    stages : dict of str to tuple of Stage
+        Each branch's stages, if ``warm_start`` was set. They only save time: the seed
+        gives the same ones again.
+    """
+
+    seed: int
+    n_networks: int
+    params: dict[str, Any]
+    stages: dict[str, tuple[Stage, ...]]

@@ -1,0 +1,122 @@
+"""Format 2: each part of a model is a dict with a ``"type"`` and the keys listed here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from .._data.schema import Category, Schema
+from .._data.targets import Classes, Quantities
+from .._engine.branch import Stage
+from .._engine.committee import Committee, Member
+from .._engine.network import Network
+from .._features import categories, numbers, shapes, sparse
+from .._features.encoder import Encoder, Step, View
+from .._model import Checkpoint, Model
+
+# type: (class, a key for each of its fields, in their order). The types and keys are the
+# format. Classes and fields may be renamed freely.
+PARTS: dict[str, tuple[type, str]] = {
+    "model": (Model, "schema encoder target stages"),
+    "checkpoint": (Checkpoint, "seed n_networks params stages"),
+    # Reading
+    "schema": (Schema, "names named number_columns categories"),
+    "category": (Category, "column levels"),
+    # Targets
+    "quantities": (Quantities, "centre scale link flat"),
+    "classes": (Classes, "classes learnt link multilabel"),
+    # Features
+    "encoder": (Encoder, "steps views"),
+    "step": (Step, "feature source"),
+    "view": (View, "steps sparse"),
+    "numbers": (numbers.Numbers, "slots"),
+    "gaps": (numbers.Gaps, "slots"),
+    "untouched": (numbers.Untouched, ""),
+    "filled": (numbers.Filled, "means"),
+    "standardised": (numbers.Standardised, "low high centre scale"),
+    "unskewed": (shapes.Unskewed, "pivot stretch centre scale"),
+    "pieces": (shapes.PiecewiseLinear, "sources start slope mean height"),
+    "whitened": (shapes.Whitened, "matrix"),
+    "sparse": (sparse.SparseNumbers, "slots scale bound"),
+    "indicators": (categories.Indicators, "columns sparse"),
+    "levels": (categories.Levels, "slots labels shares"),
+    # Networks
+    "committee": (Committee, "members offset"),
+    "member": (Member, "name view network share n_trunk"),
+    "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent"),
+    "network": (Network, "weights links blocks"),
+}
+_TYPES = {cls: name for name, (cls, _) in PARTS.items()}
+
+
+def _pack(network: dict[str, Any]) -> dict[str, Any]:
+    """Keep only the weights that exist, which are under half of a cascade's matrix."""
+    links = network["links"]
+    weights = network["weights"][:, links]
+    return network | {
+        "weights": weights,
+        "links": np.packbits(links),
+        "shape": links.shape,
+    }
+
+
+def _unpack(network: dict[str, Any]) -> dict[str, Any]:
+    shape, kept = network["shape"], network["weights"]
+    links = np.unpackbits(network["links"], count=np.prod(shape)).reshape(shape) > 0
+    weights = np.zeros((len(kept), *shape), kept.dtype)
+    weights[:, links] = kept
+    return network | {"weights": weights, "links": links}
+
+
+def _walk(root: Any, convert: Callable[[Any, Callable[[Any], Any]], Any]) -> Any:
+    """Convert a tree. A part that occurs twice, as a network may, stays one part."""
+    done: dict[int, Any] = {}
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return type(value)(map(visit, value))
+        if value is None or isinstance(value, str | int | float | np.ndarray):
+            return value
+        if isinstance(value, np.generic):
+            return value.item()
+        if id(value) not in done:
+            done[id(value)] = convert(value, visit)
+        return done[id(value)]
+
+    return visit(root)
+
+
+def write(parts: Any) -> Any:
+    """Return parts of a model as arrays and built-ins."""
+
+    def convert(part: Any, visit: Callable[[Any], Any]) -> dict[str, Any]:
+        if isinstance(part, dict):
+            return {
+                "type": "dict",
+                "keys": list(part),
+                "values": visit(list(part.values())),
+            }
+        name = _TYPES[type(part)]
+        values = [
+            visit(getattr(part, field.name)) for field in fields(part) if field.init
+        ]
+        stored = dict(zip(PARTS[name][1].split(), values, strict=True), type=name)
+        return _pack(stored) if name == "network" else stored
+
+    return _walk(parts, convert)
+
+
+def read(state: Any) -> Any:
+    """Undo `write`."""
+
+    def convert(stored: dict[str, Any], visit: Callable[[Any], Any]) -> Any:
+        if stored["type"] == "dict":
+            return dict(zip(stored["keys"], visit(stored["values"]), strict=True))
+        cls, keys = PARTS[stored["type"]]
+        stored = _unpack(stored) if cls is Network else stored
+        return cls(*(visit(stored[key]) for key in keys.split()))
+
+    return _walk(state, convert)

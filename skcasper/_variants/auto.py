@@ -1,0 +1,189 @@
+"""The default: up to three branches, sized to the table and blended."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._engine.branch import Branch
+from .._engine.insertion import Blocks, Silent
+from .._engine.recipes import Recipe
+from .._engine.selection import Blended, Blending, Incumbent, Selection
+from .._engine.solvers.annealed import Annealed
+from .._engine.solvers.descent import Steps
+from .._engine.solvers.marquardt import Marquardt
+from .._engine.solvers.optimizers import Shrinkage
+from .._features.fitting import Detail, Encoding
+from .base import CRITERIA, Shape, Variant
+
+# On more rows than MEDIUM, two networks that train longer do as well as four. On more than
+# LONG, smaller ones have to do.
+MEDIUM, LONG = 8000, 100_000
+# Step sizes and penalties were tuned on this many rows, and are scaled from there.
+TUNED_ROWS = 3000
+BLENDING = Blending(min_part=0.08, max_lag=1.1, min_evidence=2.0)
+DETAIL = Detail(
+    n_pieces=16,
+    min_pieces=3,
+    max_pieces=200,
+    max_piece_values=2**23,
+    height=0.45,
+    max_whitened=300,
+    whitening_rows=20_000,
+    whitening_floor=0.01,
+)
+CLASSIFIER_PIECES = 8
+
+# Weights between hidden neurons start and move on this scale, as many of them act together.
+INNER = 0.45
+START = Silent(gain=1.0, bias=0.5, inner=INNER)
+STEPS = Steps(initial=0.05, incoming=0.02, outgoing=0.012, old=0.012, inner=INNER)
+LABEL_SMOOTHING = 0.05
+# A batch has this many times the root of the rows, within bounds.
+BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 3.5, 96, 1000
+# The epochs of a stage on TUNED_ROWS, and beyond MEDIUM.
+EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 20, 22, 40, 200
+# Each of those epochs counts as at least this many rows, and this part of the table.
+MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
+# Bounds on stages and networks, which only very wide tables meet.
+MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
+
+WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN, MEDIUM_HIDDEN = 64, 8, 128, 192
+# The wide branch's shrinkage, which fades on more rows than this.
+WIDE_SHRINKAGE, SHRINKAGE_ROWS = Shrinkage(weights=0.15, inputs=0.05), 12_000
+
+# The selective branch grows from this many inputs, unless there are more rows per input.
+SELECTIVE_INPUTS, SELECTIVE_ROWS_PER_INPUT = 12, 2000
+SELECTIVE_WIDTHS, SELECTIVE_DECAY = (16, 16, 32), 0.05
+# The more columns, the more of them are likely to be noise.
+HARSHNESS_PER_INPUT, MAX_HARSHNESS = 0.03, 4
+
+# An iteration of Levenberg-Marquardt costs rows times outputs times the square of the
+# weights. These bound the linear weights, that cost and the weights of a new block.
+MAX_LINEAR, MAX_COST, MAX_NEW_WEIGHTS = 1200, 7e8, 128
+# Its networks may have as many weights as rows, or this many, and some more per input.
+MIN_WEIGHTS, WEIGHTS_PER_INPUT, MAX_INPUT_WEIGHTS = 400, 4, 150
+MARQUARDT = Marquardt(
+    length=30, first_ridge=0.1, evidence_every=3, tolerance=3e-3, patience=3
+)
+SMOOTH_BLOCKS = Blocks(
+    "tanh", replace(START, gain=0.5, max_weights=MAX_NEW_WEIGHTS), widths=(4, 4, 4, 8)
+)
+
+
+class Auto(Variant):
+    relative_weights = True
+
+    def n_networks(self, n_rows: int) -> int:
+        return self.settings.n_networks or (4 if n_rows <= MEDIUM else 2)
+
+    def encoding(self, classifies: bool) -> Encoding:
+        detail = replace(DETAIL, n_pieces=CLASSIFIER_PIECES) if classifies else DETAIL
+        return replace(super().encoding(classifies), detail=detail)
+
+    def own_recipes(self, shape: Shape) -> list[Recipe]:
+        # Branches are weighed on held-out rows, and one network is the quick setting.
+        recipes = self.all_recipes(shape)
+        return recipes if shape.judged and shape.n_networks > 1 else recipes[:1]
+
+    def all_recipes(self, shape: Shape) -> list[Recipe]:
+        recipes = [wide(shape)]
+        if not shape.sparse:
+            recipes.append(smooth(shape))
+        if shape.n_inputs > max(
+            SELECTIVE_INPUTS, shape.n_rows / SELECTIVE_ROWS_PER_INPUT
+        ):
+            recipes.append(selective(shape))
+        return recipes
+
+    def selection(
+        self, branches: list[Branch], incumbent: Incumbent | None
+    ) -> Selection:
+        if not branches[0].data.held:
+            return Selection(branches, incumbent)
+        blending = replace(BLENDING, max_hidden=self.settings.max_hidden or np.inf)
+        return Blended(branches, incumbent, CRITERIA, blending)
+
+
+def annealed(shape: Shape) -> Annealed:
+    """Return the solver of the wide branch."""
+    n_rows = shape.n_rows
+    # An update touches every weight, so a sparse table needs more rows to pay for it.
+    sparsity = shape.n_inputs / max(shape.n_values, 1)
+    batch_size = int(
+        max(min(BATCH_FACTOR * n_rows**0.5, MAX_BATCH), MIN_BATCH, 2 * sparsity)
+    )
+    # A stage visits more rows on a longer table, but far from proportionally more.
+    visits = min(n_rows, (n_rows * TUNED_ROWS) ** 0.5)
+    visits = max(visits, n_rows / MIN_EPOCH_PART, MIN_EPOCH_ROWS)
+    short_epochs = CLASSIFIER_EPOCHS if shape.classifies else EPOCHS
+    visits *= LONG_EPOCHS if n_rows > MEDIUM else short_epochs
+    visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
+    # The more rows, the less regularisation and the noise of large steps can help.
+    damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
+    pull = min(SHRINKAGE_ROWS / n_rows, 1) ** 0.5
+    return Annealed(
+        length=min(max(round(visits / n_rows), 1), MAX_EPOCHS),
+        steps=STEPS._replace(outgoing=STEPS.outgoing * damping),
+        batch_size=batch_size,
+        smoothing=LABEL_SMOOTHING if shape.classifies else 0.0,
+        shrinkage=Shrinkage(
+            WIDE_SHRINKAGE.weights * pull, WIDE_SHRINKAGE.inputs * pull
+        ),
+        linear_speedup=3,
+        plateau_updates=1500,
+        plateau_length=8,
+        refit_length=2 if n_rows > MEDIUM else 1,
+    )
+
+
+def wide(shape: Shape) -> Recipe:
+    """Suits steps, kinks and local structure."""
+    max_hidden = MEDIUM_HIDDEN if MEDIUM < shape.n_rows <= LONG else WIDE_HIDDEN
+    max_weights = min(MAX_WEIGHTS, WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values)
+    return Recipe(
+        name="wide",
+        view="knots",
+        blocks=Blocks("relu", START, widths=(WIDE_WIDTH,)),
+        solver=annealed(shape),
+        max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
+        patience=1,
+        plateau=6,
+        refit=True,
+    )
+
+
+def selective(shape: Shape) -> Recipe:
+    """Suits tables in which few of the columns matter."""
+    recipe, pull = wide(shape), min(TUNED_ROWS / shape.n_rows, 1) ** 0.5
+    harshness = min(max(HARSHNESS_PER_INPUT * shape.n_inputs, 1), MAX_HARSHNESS)
+    shrinkage = Shrinkage(weights=SELECTIVE_DECAY * pull, inputs=harshness * pull)
+    return replace(
+        recipe,
+        name="selective",
+        blocks=replace(recipe.blocks, widths=SELECTIVE_WIDTHS),
+        solver=replace(annealed(shape), shrinkage=shrinkage),
+        max_hidden=min(sum(SELECTIVE_WIDTHS), recipe.max_hidden),
+    )
+
+
+def smooth(shape: Shape) -> Recipe:
+    """Suits smooth relations with little noise, and nearly collinear inputs."""
+    recipe = replace(wide(shape), name="smooth", view="white")
+    n_linear = shape.n_inputs * shape.n_outputs
+    # Levenberg-Marquardt could afford only a small sample of a long table.
+    if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > LONG / 2:
+        return replace(recipe, blocks=replace(recipe.blocks, activation="tanh"))
+    max_rows = int(TUNED_ROWS * max(shape.n_rows / TUNED_ROWS, 1) ** 0.25)
+    affordable = int((MAX_COST / min(shape.n_rows, max_rows)) ** 0.5)
+    max_weights = min(max(shape.n_rows, MIN_WEIGHTS), affordable)
+    return replace(
+        recipe,
+        blocks=SMOOTH_BLOCKS,
+        solver=replace(MARQUARDT, max_rows=max_rows),
+        max_hidden=32,
+        plateau=3,
+        max_weights=max_weights
+        + min(WEIGHTS_PER_INPUT * shape.n_inputs, MAX_INPUT_WEIGHTS),
+    )

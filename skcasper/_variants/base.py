@@ -1,0 +1,182 @@
+"""What a fit asks of a variant."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._data.schema import Schema
+from .._data.targets import Target
+from .._engine.branch import Branch, Stage
+from .._engine.committee import Committee
+from .._engine.data import Data
+from .._engine.insertion import Layout
+from .._engine.recipes import Recipe
+from .._engine.selection import BestStage, Criteria, Incumbent, Selection
+from .._features.fitting import Encoding
+from .._limits import MAX_BYTES
+from .._settings import Settings
+
+# Numbers are bounded this many training ranges beyond the training range.
+MARGIN = 2.0
+MAX_LEVELS = 255
+CRITERIA = Criteria(min_gain=0.003, plateau=0.9, by_heart=0.15)
+# One network of this size is past the limit on memory already.
+MAX_HIDDEN = 40_000
+
+
+class Shape(NamedTuple):
+    """What a variant may size itself to.
+
+    ``n_values`` is the number of inputs that one row stores: fewer than ``n_inputs``
+    if the table is sparse. ``judged`` says whether any rows are held out.
+    """
+
+    n_rows: int
+    n_inputs: int
+    n_values: int
+    n_outputs: int
+    classifies: bool
+    n_networks: int
+    judged: bool
+
+    @property
+    def sparse(self) -> bool:
+        return self.n_values < self.n_inputs
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that growth starts from.
+
+    Attributes
+    ----------
+    data : Data
+    layouts : dict of str to Layout
+        One for each view.
+    target : Quantities or Classes
+    n_given : int
+        The rows of X.
+    seed : int
+    deadline : float
+    first : Committee or None
+        On a warm start, the earlier fit's first model.
+    earlier : dict of str to sequence of Stage
+        On a warm start, any stages that the earlier fit kept, by branch.
+    """
+
+    data: Data
+    layouts: dict[str, Layout]
+    target: Target
+    n_given: int
+    seed: int
+    deadline: float
+    first: Committee | None
+    earlier: Mapping[str, Sequence[Stage]]
+
+
+class Variant(ABC):
+    """An algorithm, with the user's explicit parameters laid over its own."""
+
+    # Whether only the ratios of weights matter. Otherwise a weight is a count.
+    relative_weights: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether rows are set aside to choose the size, if the user gives none."""
+        return self.settings.early_stopping
+
+    def n_networks(self, n_rows: int) -> int:
+        return self.settings.n_networks or 1
+
+    @property
+    def reads_untouched(self) -> bool:
+        """Whether a network reads the columns of X as they are."""
+        return False
+
+    def check(self, schema: Schema) -> None:  # noqa: B027
+        """Refuse columns that the variant cannot work with."""
+
+    def encoding(self, classifies: bool) -> Encoding:
+        margin = MARGIN if self.settings.scale else None
+        return Encoding(margin, MAX_LEVELS, untouched=self.reads_untouched)
+
+    def recipes(self, shape: Shape) -> list[Recipe]:
+        """Return a recipe per branch, or refuse a fit that is too large."""
+        recipes = [self._override(recipe) for recipe in self.own_recipes(shape)]
+        return [self._limit_memory(recipe, shape, len(recipes)) for recipe in recipes]
+
+    @abstractmethod
+    def own_recipes(self, shape: Shape) -> list[Recipe]:
+        """Return the recipes as they are when every parameter is "auto"."""
+
+    def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
+        """Return the branches, ready for their first stage, under their selection rule."""
+        return self.selection(self.branches(problem, recipes), None)
+
+    def branches(
+        self, problem: Problem, recipes: list[Recipe], kind: type[Branch] = Branch
+    ) -> list[Branch]:
+        return [
+            kind(
+                recipe,
+                problem.data,
+                problem.layouts[recipe.view],
+                seed=(problem.seed, number),
+                earlier=problem.earlier.get(recipe.name, ()),
+            )
+            for number, recipe in enumerate(recipes)
+        ]
+
+    def selection(
+        self, branches: list[Branch], incumbent: Incumbent | None
+    ) -> Selection:
+        if branches[0].data.held:
+            return BestStage(branches, incumbent, CRITERIA)
+        return Selection(branches, incumbent)
+
+    def _override(self, recipe: Recipe) -> Recipe:
+        settings = self.settings
+        return with_given(
+            recipe,
+            blocks=with_given(recipe.blocks, activation=settings.activation),
+            solver=with_given(
+                recipe.solver,
+                length=settings.training_length,
+                weight_decay=settings.weight_decay,
+            ),
+            pool_size=settings.pool_size,
+            max_hidden=settings.max_hidden and min(settings.max_hidden, MAX_HIDDEN),
+        )
+
+    def _limit_memory(self, recipe: Recipe, shape: Shape, n_branches: int) -> Recipe:
+        """Refuse a fit whose weights cannot be kept, unless growth may stop in time."""
+        sizes = np.array(recipe.sizes(), float)
+        matrices = 4.0 * (shape.n_inputs + sizes) * (shape.n_outputs + sizes)
+        # Every stage is kept, and the newest has a pool and an optimiser's state.
+        needed = matrices.cumsum() + matrices * (3.0 * recipe.pool_size + 2)
+        n_fitting = np.count_nonzero(
+            needed * shape.n_networks * n_branches <= MAX_BYTES
+        )
+        if n_fitting == len(sizes):
+            return recipe
+        if n_fitting > 1 and self.settings.early_stopping:
+            return replace(recipe, max_hidden=int(sizes[n_fitting - 1]))
+        raise ValueError(
+            f"The weights would need more memory than the limit of {MAX_BYTES >> 30} GiB: "
+            f"max_hidden={self.settings.max_hidden or recipe.max_hidden}, "
+            f"n_networks={shape.n_networks} and pool_size={recipe.pool_size}, on "
+            f"{shape.n_inputs - 1} inputs and {shape.n_outputs} outputs. Lower one."
+        )
+
+
+def with_given(options: Any, **changes: Any) -> Any:
+    """Return a copy of a dataclass, with those changes that are not None."""
+    return replace(options, **{k: v for k, v in changes.items() if v is not None})

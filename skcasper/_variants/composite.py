@@ -1,0 +1,102 @@
+"""Variants whose first branch grows on a trained network, the trunk."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.schema import Schema
+from .._engine.branch import Branch
+from .._engine.committee import Member
+from .._engine.insertion import Layout
+from .._engine.network import Network
+from .._engine.recipes import Recipe
+from .._engine.selection import Incumbent, Selection
+from .._engine.solvers.optimizers import Shrinkage
+from .._settings import Settings
+from .auto import Auto, annealed, wide
+from .base import Problem, Shape, Variant, with_given
+from .trunk import Trainer, Trunk
+
+TRUNK_STEP = 0.002
+
+
+class Composite(Variant):
+    """Supplies a trunk to the first branch, and makes it the first model."""
+
+    def __init__(self, settings: Settings, trunk: Trunk) -> None:
+        super().__init__(settings)
+        self.trunk = trunk
+
+    @property
+    def reads_untouched(self) -> bool:
+        return self.trunk.frozen
+
+    def check(self, schema: Schema) -> None:
+        self.trunk.check(schema)
+
+    def train_trunk(
+        self, problem: Problem, trainer: Trainer, rows: np.ndarray
+    ) -> Network:
+        return trainer.train(rows, quiet=not self.trunk.given)
+
+    def graft(
+        self, problem: Problem, branches: list[Branch], rows: np.ndarray
+    ) -> Selection:
+        """Start the first branch from a trunk, which trains on ``rows`` unless frozen."""
+        data, first = problem.data, branches[0]
+        if data.views["trunk"].shape[1] == 1:
+            raise ValueError(
+                f"Every column of X is constant over its {problem.n_given} sample(s), so "
+                "no trunk can be trained."
+            )
+        if problem.first and first.earlier:
+            network, starts = problem.first.members[0].network, first.earlier[0].network
+        else:
+            trainer = Trainer(self.trunk, data, problem.target, problem.seed)
+            if self.trunk.frozen:
+                network = trainer.convert(self.trunk.mlp)
+            else:
+                network = self.train_trunk(problem, trainer, rows)
+            starts = trainer.honest_starts(network, problem.n_given, problem.deadline)
+        first.trunk = starts
+        first.layout = Layout(
+            network.n_inputs, network.n_hidden, self.trunk.n_read or 0
+        )
+        held_raws = [
+            data.raw("trunk", starts.take([fold]), held)
+            for fold, held in enumerate(data.held)
+        ]
+        member = Member("trunk", "trunk", network, n_trunk=network.n_hidden)
+        return self.selection(branches, Incumbent(member, held_raws))
+
+
+class AutoComposite(Composite, Auto):
+    """The default's branches, after one that grows on the trunk."""
+
+    def all_recipes(self, shape: Shape) -> list[Recipe]:
+        recipe, solver, step = wide(shape), annealed(shape), self.settings.trunk_step
+        steps = solver.steps._replace(
+            initial=0.0, trunk=TRUNK_STEP if step is None else step
+        )
+        blocks = replace(recipe.blocks, connect=True)
+        graft = replace(
+            recipe,
+            name="graft",
+            view="trunk",
+            blocks=with_given(blocks, connect=self.settings.connect),
+            solver=replace(
+                solver, steps=steps, shrinkage=Shrinkage(solver.shrinkage.weights)
+            ),
+            max_hidden=recipe.max_hidden // 2,
+        )
+        return [graft, *super().all_recipes(shape)]
+
+    def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
+        if self.settings.early_stopping and not problem.data.held:
+            # Too few rows to hold any out, so nothing could show a gain over the trunk.
+            recipes = [replace(recipes[0], max_hidden=0)]
+        return self.graft(
+            problem, self.branches(problem, recipes), problem.data.train[-1]
+        )

@@ -1,0 +1,122 @@
+"""Ma's DNN and cascade, with the constants of that paper's Tables 2 and 3."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.folds import deal, strata
+from .._engine.branch import Branch
+from .._engine.insertion import Blocks, FanIn, Layout
+from .._engine.network import Network
+from .._engine.recipes import Recipe
+from .._engine.selection import Selection
+from .._engine.solvers.base import Plan
+from .._engine.solvers.descent import Steps
+from .._engine.solvers.published import PlainAdam, ProgressiveRmsprop
+from .._engine.stage import Job, run_jobs
+from .base import Problem, Shape, with_given
+from .composite import Composite
+from .published import PATIENCE, PLATEAU
+from .trunk import Trainer, as_float32, layered
+
+ACTIVATION = "leaky_relu"
+DNN_WIDTHS = (120, 120, 4)
+DNN_SOLVER = PlainAdam(
+    length=2000, steps=Steps(initial=0.2, incoming=0, outgoing=0, old=0)
+)
+SOLVER = ProgressiveRmsprop(
+    length=5,
+    steps=Steps(initial=0.0, incoming=0.2, outgoing=0.05, old=0.001, trunk=0.001),
+    batch_size=80,
+    max_checks=31,
+    base=15,
+    min_drop=0.0015,
+)
+MA = Recipe(
+    name="ma",
+    view="trunk",
+    blocks=Blocks(ACTIVATION, FanIn()),
+    solver=SOLVER,
+    max_hidden=15,
+    patience=PATIENCE,
+    plateau=PLATEAU,
+)
+# The epochs of all stages together.
+MAX_EPOCHS = 5000
+# The model is the 15th of the last 100 states, which is 85 epochs before the newest.
+REWIND = 85
+
+
+class MaBranch(Branch):
+    """A branch with a budget of epochs, whose model is a state before the last one."""
+
+    def next_job(self, plateau: bool) -> Job:
+        job = super().next_job(plateau)
+        left = job.plan.bound(MAX_EPOCHS - self._n_epochs())
+        return replace(job, plan=replace(job.plan, max_epochs=left))
+
+    def limit(self) -> str | None:
+        return super().limit() or (
+            "max_epochs" if self._n_epochs() >= MAX_EPOCHS else None
+        )
+
+    def closing_job(self, number: int, plateau: bool) -> Job | None:
+        if self.data.held or not 0 < number == len(self.sizes) - 1:
+            return None
+        # Training is deterministic, so a shorter run of a stage gives an earlier state.
+        n_epochs = max(max(self.stages[number].n_epochs) - REWIND, 1)
+        return self.insertion_job(number, max_epochs=n_epochs)
+
+    def _n_epochs(self) -> int:
+        return sum(max(stage.n_epochs) for stage in self.stages)
+
+
+class Ma(Composite):
+    @property
+    def holds_out(self) -> bool:
+        return False
+
+    def own_recipes(self, shape: Shape) -> list[Recipe]:
+        step = self.settings.trunk_step
+        steps = SOLVER.steps if step is None else SOLVER.steps._replace(trunk=step)
+        blocks = with_given(MA.blocks, connect=self.settings.connect)
+        return [replace(MA, blocks=blocks, solver=replace(SOLVER, steps=steps))]
+
+    def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
+        data, rows = problem.data, problem.data.train[-1]
+        # Section 2.2: two thirds of each class train the DNN, and the rest the cascade.
+        third = deal(strata(data.y[:, rows], data.loss), 3, data.loss.classifies) == 2
+        if third.any() and not self.trunk.frozen:
+            data = replace(data, train=[rows[third]] * len(data.train))
+            problem, rows = replace(problem, data=data), rows[~third]
+        return self.graft(problem, self.branches(problem, recipes, MaBranch), rows)
+
+    def train_trunk(
+        self, problem: Problem, trainer: Trainer, rows: np.ndarray
+    ) -> Network:
+        if self.trunk.given:
+            return super().train_trunk(problem, trainer, rows)
+        return train_dnn(problem, rows)
+
+
+def train_dnn(problem: Problem, rows: np.ndarray) -> Network:
+    """Train the DNN of Table 2, from PyTorch's default initial weights."""
+    data, stream = problem.data, np.random.default_rng(problem.seed)
+    n_inputs = data.views["trunk"].shape[1]
+    sizes = [n_inputs - 1, *DNN_WIDTHS, len(data.y)]
+    layers = [
+        stream.uniform(-1, 1, (1 + fan_in, width)) / max(fan_in, 1) ** 0.5
+        for fan_in, width in zip(sizes, sizes[1:], strict=False)
+    ]
+    coefs, biases = [layer[1:] for layer in layers], [layer[0] for layer in layers]
+    network = as_float32(layered(coefs, biases, ACTIVATION, n_inputs))
+    plan = Plan("trunk", Layout(n_inputs), "initial", len(rows))
+    [[outcome]] = run_jobs(
+        [Job(DNN_SOLVER, plan, network, [0], [stream])],
+        replace(data, train=[rows, rows], held=[]),
+        problem.deadline - time.monotonic(),
+    )
+    return replace(network, weights=outcome.weights[None])
