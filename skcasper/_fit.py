@@ -128,7 +128,7 @@ def fit(
         fitted = partial(
             conclude, task, variant, rows, folds, encoder, growth, checkpoint
         )
-        with workers(data, settings.n_jobs) as run:
+        with workers(growth.branches[0].data, settings.n_jobs) as run:
             grow(growth, run, watcher, fitted, started if settings.verbose else None)
         return fitted()
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 from skcasper import CompositeCasperClassifier, CompositeCasperRegressor
+from skcasper._engine.solvers.published import ProgressiveRmsprop
 from skcasper._variants import ma
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -113,6 +115,17 @@ def test_ma_follows_the_paper(X, y, monkeypatch):
     assert not (epochs % (15 + 5 * sizes))[:-1].any()
     assert (epochs <= 31 * (15 + 5 * sizes)).all()
     assert np.mean(next(model.staged_predict(X)) == labels) > 0.8
+
+
+def test_mas_cascade_trains_on_the_rows_that_its_dnn_did_not(X, y, monkeypatch):
+    seen, train_dnn, train = [], ma.train_dnn, ProgressiveRmsprop.train
+    monkeypatch.setattr(ma, "DNN_SOLVER", replace(ma.DNN_SOLVER, length=5))
+    monkeypatch.setattr(ma, "train_dnn", lambda *a: seen.append(a[1]) or train_dnn(*a))
+    monkeypatch.setattr(
+        ProgressiveRmsprop, "train", lambda *a: seen.append(a[4][0]) or train(*a)
+    )
+    CompositeCasperClassifier(variant="ma", max_hidden=1, random_state=0).fit(X, y > 0)
+    assert_array_equal(np.sort(np.r_[seen[0], seen[1]]), np.arange(len(X)))
 
 
 def test_a_handful_of_rows_leaves_the_trunk_alone(X, y):
