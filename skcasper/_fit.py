@@ -16,17 +16,19 @@ from ._data import folds as splitting
 from ._data.checks import check_weight
 from ._data.columns import as_table_like
 from ._data.folds import Folds
+from ._data.order import order_rows
 from ._data.schema import Schema
 from ._data.table import Sample, Table
 from ._data.targets import Target
 from ._data.tasks import Task
 from ._engine.data import Data
 from ._engine.growth import Growth
+from ._engine.losses import Loss
 from ._engine.recipes import Recipe
 from ._engine.threads import single_threaded
 from ._engine.workers import Runner, workers
 from ._features.encoder import Encoder
-from ._features.fitting import add_whitening, fit_encoder
+from ._features.fitting import fit_encoder
 from ._features.numbers import Standardised
 from ._model import Checkpoint, Model
 from ._report import HeldOut, Report
@@ -102,17 +104,15 @@ def fit(
     with single_threaded():
         rows = read(task, variant, given, earlier)
         loss, train = task.loss_for(rows.target), rows.samples[0]
+        folds = split(rows, variant, loss, checkpoint)
         encoding = variant.encoding(loss.classifies)
-        if earlier:
-            encoder = earlier.encoder
-        else:
-            encoder = fit_encoder(rows.schema, train.table, train.weight, encoding)
-        folds = split(rows, variant, loss, encoder, checkpoint)
-        if encoding.detail and not earlier:
-            kept = folds.train[-1]
-            encoder = add_whitening(
-                encoder, train.table, kept, folds.weight[kept], encoding.detail
-            )
+        encoder = (
+            earlier.encoder
+            if earlier
+            else fit_encoder(rows.schema, train.table, folds, encoding)
+        )
+        if len(given) > 1:
+            _warn_if_far(encoder, rows.samples[1].table)
         recipes, data = encode(rows, folds, encoder, variant, loss)
         problem = Problem(
             data,
@@ -158,17 +158,14 @@ def read(
     return Rows(schema, target, samples, np.hstack(y))
 
 
-def split(
-    rows: Rows, variant: Variant, loss: Any, encoder: Encoder, checkpoint: Checkpoint
-) -> Folds:
+def split(rows: Rows, variant: Variant, loss: Loss, checkpoint: Checkpoint) -> Folds:
     """Settle which rows each network trains on, and which judge it."""
     train, *validation = rows.samples
-    order = splitting.order_rows(
-        encoder, train.table, rows.y[:, : len(train.y)], train.weight, checkpoint.seed
+    order = order_rows(
+        train.table, rows.y[:, : len(train.y)], train.weight, checkpoint.seed
     )
     n_networks = checkpoint.n_networks or variant.n_networks(len(order.rows))
     if validation:
-        _warn_if_far(encoder, validation[0].table)
         return splitting.given_validation(order, validation[0].weight, n_networks)
     if not variant.holds_out:
         return splitting.no_validation(order, n_networks)
@@ -176,7 +173,7 @@ def split(
 
 
 def encode(
-    rows: Rows, folds: Folds, encoder: Encoder, variant: Variant, loss: Any
+    rows: Rows, folds: Folds, encoder: Encoder, variant: Variant, loss: Loss
 ) -> tuple[list[Recipe], Data]:
     """Size the branches to the table, and make the views that they read."""
     kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
@@ -196,7 +193,8 @@ def encode(
         bool(folds.held),
     )
     recipes = variant.recipes(shape)
-    weight = folds.weight.copy()
+    # Rows that no network sees get the weight 1, which lets an unweighted fit skip weights.
+    weight = np.where(folds.weight, folds.weight, 1)
     if variant.relative_weights:
         weight[kept] /= weight[kept].mean()
     views = encoder.encode(tables, {recipe.view for recipe in recipes})

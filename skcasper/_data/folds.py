@@ -1,42 +1,16 @@
-"""Put the training rows in an order of their own, and deal them into folds.
-
-The order depends only on the rows' encoded values and the seed. So a model does not
-change when rows are shuffled, or when a weight of 2 replaces a repeated row.
-"""
+"""Settle which rows each network trains on, and which rows judge it."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from .._engine.losses import Loss
-from .table import Table
+from .order import Order
 
-# Up to this many copies of a row are merged, so that none is validated on another. More
-# copies are a pattern of a discrete table, which every fold has to see.
-MAX_MERGED = 4
 MIN_ROWS_TO_HOLD_OUT = 10
 MAX_FOLD_ROWS = 25_000
-
-
-class Order(NamedTuple):
-    """The training rows, merged and shuffled.
-
-    Attributes
-    ----------
-    rows : int ndarray of shape (n_kept,)
-        The rows to train on.
-    weight : ndarray of shape (n_rows,)
-        Their weights, which include those of their copies, and 1 for any other row.
-    twins : int ndarray of shape (n_rows,)
-        For every row, the one into which it was merged.
-    """
-
-    rows: np.ndarray
-    weight: np.ndarray
-    twins: np.ndarray
 
 
 class Folds(NamedTuple):
@@ -67,37 +41,6 @@ class Folds(NamedTuple):
         place[rows] = np.arange(len(rows))
         (judged,) = np.nonzero(place[self.twins] >= 0)
         return judged, raw.T[place[self.twins[judged]]]
-
-
-def order_rows(
-    encoder: Any, table: Table, y: np.ndarray, weight: np.ndarray, seed: int
-) -> Order:
-    """Merge and shuffle the rows. ``y`` has the shape (n_outputs, n_rows)."""
-    stream, keys = np.random.default_rng(seed), []
-    for number, tile in enumerate(encoder.tiles(table, ["plain"])):
-        X = encoder.transform(tile, ["plain"], float)["plain"]
-        if not number:
-            direction = stream.standard_normal(X.shape[1])
-        # Sums, because BLAS rounds a row differently depending on its position.
-        dense = not sparse.issparse(X)
-        keys.append(
-            np.multiply(X, direction, order="C").sum(axis=1) if dense else X @ direction
-        )
-    key = np.concatenate(keys)
-    for output in y:
-        key += output * np.float64(stream.standard_normal())
-    rows = np.flatnonzero(weight)
-    rows = rows[np.lexsort((weight[rows], key[rows]))]
-    starts = np.r_[True, np.diff(key[rows]) != 0]
-    run = starts.cumsum() - 1
-    starts |= np.bincount(run)[run] > MAX_MERGED
-    merged = np.add.reduceat(weight[rows], np.flatnonzero(starts))
-    shuffle = stream.permutation(len(merged))
-    twins = np.arange(len(weight))
-    twins[rows] = rows[starts][starts.cumsum() - 1]
-    weight = np.ones(len(weight))
-    weight[rows[starts]] = merged
-    return Order(rows[starts][shuffle], weight, twins)
 
 
 def strata(y: np.ndarray, loss: Loss) -> np.ndarray:

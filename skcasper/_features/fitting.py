@@ -20,12 +20,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from .._data.folds import Folds
+from .._data.matrices import each_column
 from .._data.schema import Schema
 from .._data.table import Table
 from .._engine.statistics import Distribution
 from .categories import Indicators, Levels
 from .encoder import Encoder, Step, View
-from .numbers import Filled, Gaps, Numbers, Standardised, Untouched, each_column
+from .numbers import Filled, Gaps, Numbers, Standardised, Untouched
 from .shapes import PiecewiseLinear, Unskewed, Whitened
 from .sparse import SparseNumbers, dense_slots
 
@@ -108,14 +110,21 @@ def assemble(steps: dict[str, Step]) -> Encoder:
 
 
 def fit_encoder(
-    schema: Schema, table: Table, weight: np.ndarray, encoding: Encoding
+    schema: Schema, table: Table, folds: Folds, encoding: Encoding
 ) -> Encoder:
-    """Learn the features from the rows of positive weight."""
+    """Learn the features from the rows that networks may train on."""
+    weight = folds.weight[: table.n_rows]
     numbers, n_rows = table.numbers, int(np.count_nonzero(weight))
     if sparse.issparse(numbers):
         numbers = numbers[np.flatnonzero(weight)]
     dense = dense_slots(numbers)
     steps = _fit_numbers(table, dense, weight, encoding)
+    if encoding.detail and "unskewed" in steps:
+        some = folds.train[-1][: encoding.detail.whitening_rows]
+        z = assemble(steps).values("scaled", table.take(some), float, {})
+        if 2 <= z.shape[1] <= encoding.detail.max_whitened:
+            whitened = Whitened.fit(z, weight[some], encoding.detail.whitening_floor)
+            steps["whitened"] = Step(whitened, "scaled")
     if len(dense) < numbers.shape[1]:
         rest = SparseNumbers.fit(numbers, dense, encoding.margin)
         steps |= {"sparse": Step(rest)} if len(rest.slots) else {}
@@ -164,17 +173,3 @@ def _fit_numbers(
             pieces = PiecewiseLinear.fit(columns, n_pieces, detail.height)
             steps |= {"pieces": Step(pieces, "scaled")} if len(pieces.sources) else {}
     return steps
-
-
-def add_whitening(
-    encoder: Encoder, table: Table, rows: np.ndarray, weight: np.ndarray, detail: Detail
-) -> Encoder:
-    """Decorrelate the view "white", going by the first of ``rows`` and their weights."""
-    if "unskewed" not in encoder.steps:
-        return encoder
-    some = slice(detail.whitening_rows)
-    z = encoder.values("scaled", table.take(rows[some]), float, {})
-    if not 2 <= z.shape[1] <= detail.max_whitened:
-        return encoder
-    whitened = Whitened.fit(z, weight[some], detail.whitening_floor)
-    return assemble(encoder.steps | {"whitened": Step(whitened, "scaled")})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +14,6 @@ from .._data.schema import Schema
 from .._data.table import Table
 from .._engine.statistics import Distribution
 from .base import Feature, Output, pick
-
-
-def each_column(numbers: Any, slots: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield some columns of a dense or a sparse matrix."""
-    if sparse.issparse(numbers):
-        by_column = numbers[:, slots].tocsc()
-        return (by_column[:, [j]].toarray()[:, 0] for j in range(len(slots)))
-    return (numbers[:, slot] for slot in slots)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from .._data.matrices import acts_dense
 from .._data.schema import Schema
 from .._data.table import Table
 from .base import Feature, Output, pick
 
-# A sparse table's column is treated like a dense one from this share of stored values,
-# or if the table has no more columns and cells than this.
-MIN_DENSITY, FEW_COLUMNS, FEW_CELLS = 0.1, 500, 2**20
+# A sparse table's column is treated like a dense one from this share of stored values.
+MIN_DENSITY = 0.1
 # A column on this many rows is halved, and a rarer one made smaller still. Adam moves
 # every weight equally fast, so it would soak up the error of its few rows before a common
 # column could explain it.
@@ -25,8 +25,7 @@ FEW_ROWS = 10
 def dense_slots(numbers: Any) -> np.ndarray:
     """Return the columns of a dense or a sparse matrix to treat as dense."""
     n_rows, n_columns = numbers.shape
-    small = n_columns <= FEW_COLUMNS and n_rows * n_columns <= FEW_CELLS
-    if small or not sparse.issparse(numbers):
+    if acts_dense(numbers):
         return np.arange(n_columns)
     counts = np.bincount(numbers.indices, minlength=n_columns)
     return np.flatnonzero(counts >= MIN_DENSITY * n_rows)

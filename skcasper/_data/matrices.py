@@ -1,0 +1,26 @@
+"""Treat a dense and a sparse matrix of numbers alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+# A sparse matrix with no more columns and cells than this is treated like its dense twin.
+FEW_COLUMNS, FEW_CELLS = 500, 2**20
+
+
+def acts_dense(numbers: Any) -> bool:
+    n_rows, n_columns = numbers.shape
+    small = n_columns <= FEW_COLUMNS and n_rows * n_columns <= FEW_CELLS
+    return small or not sparse.issparse(numbers)
+
+
+def each_column(numbers: Any, slots: Iterable[int]) -> Iterator[np.ndarray]:
+    """Yield some columns, each of shape (n_rows,)."""
+    if sparse.issparse(numbers):
+        by_column = numbers.tocsc()
+        return (by_column[:, [slot]].toarray()[:, 0] for slot in slots)
+    return (numbers[:, slot] for slot in slots)
