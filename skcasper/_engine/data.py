@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from .kernel import Kernel, tile_rows
 from .losses import INVERSE_LINKS, Loss
@@ -22,9 +23,19 @@ class Tile(NamedTuple):
     weight: np.ndarray | None  # (n_networks, n_rows)
 
 
+class Overlay(NamedTuple):
+    """Inputs that were learnt from y, and so have a version for each fold."""
+
+    columns: slice
+    values: np.ndarray  # (n_versions * n_rows, n_columns), one version after another
+
+
 @dataclass(frozen=True)
 class Data:
     """Checked and encoded rows. The engine never writes to them.
+
+    A row's plain number stands for it as the final training sees it. `seen_by` gives the
+    numbers that stand for it in one fold. Every method takes both kinds.
 
     Attributes
     ----------
@@ -38,6 +49,8 @@ class Data:
         last, has all the rows that any network may train on.
     held : list of int ndarray
         The rows that each network holds out. Empty if there are none.
+    overlays : dict of str to list of Overlay
+        Some views' inputs that differ by fold. The view has zeros in their place.
     """
 
     views: dict[str, Any]
@@ -46,6 +59,7 @@ class Data:
     loss: Loss
     train: list[np.ndarray]
     held: list[np.ndarray]
+    overlays: dict[str, list[Overlay]] = field(default_factory=dict)
 
     @property
     def n_networks(self) -> int:
@@ -65,9 +79,35 @@ class Data:
     def _weighted(self) -> bool:
         return bool((self.weight != 1).any())
 
+    def seen_by(self, fold: int, rows: np.ndarray) -> np.ndarray:
+        """Number rows as one fold's networks see them. -1 is the final training."""
+        return rows + (fold + 1) * len(self.weight) if self.overlays else rows
+
+    def inputs(self, view: str, rows: np.ndarray, out: np.ndarray | None = None) -> Any:
+        """Return a view's rows, written to ``out`` if it is dense.
+
+        The shape is that of ``rows`` with an axis for the inputs. A sparse view takes 1-D
+        ``rows``.
+        """
+        matrix, overlays = self.views[view], self.overlays.get(view, [])
+        if isinstance(matrix, np.ndarray):
+            X = matrix.take(rows, 0, out, "wrap")
+            for columns, values in overlays:
+                X[..., columns] = values.take(rows, 0, mode="wrap")
+            return X
+        X = matrix[rows % matrix.shape[0]]
+        for columns, values in overlays:
+            part = sparse.csr_array(values.take(rows, 0, mode="wrap"))
+            placed = part.data, part.indices + columns.start, part.indptr
+            X = X + sparse.csr_array(placed, X.shape)
+        return X
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        return self.weight.take(rows, mode="wrap")
+
     def targets(self, rows: np.ndarray, smoothing: float = 0.0) -> np.ndarray:
         """Return the targets of ``rows``, moved towards the classes' frequencies."""
-        y = self.y.take(rows, axis=1)
+        y = self.y.take(rows, axis=1, mode="wrap")
         if smoothing:
             y *= 1 - smoothing
             y += smoothing * self._prior.reshape(-1, *[1] * rows.ndim)
@@ -84,16 +124,14 @@ class Data:
 
         Dense inputs are written to ``out``, if it is given.
         """
-        inputs, y = self.views[view], self.targets(rows, smoothing).swapaxes(0, 1)
-        dense = isinstance(inputs, np.ndarray)
-        X = (
-            inputs.take(rows, 0, out, "wrap")
-            if dense
-            else [inputs[part[0]] for part in rows]
-        )
+        y = self.targets(rows, smoothing).swapaxes(0, 1)
+        if isinstance(self.views[view], np.ndarray):
+            X = self.inputs(view, rows, out)
+        else:
+            X = [self.inputs(view, part[0]) for part in rows]
         weight: Any = [None] * len(rows)
         if rows.min() < 0 or self._weighted:
-            weight = self.weight[rows] * (rows >= 0)
+            weight = self.weights(rows) * (rows >= 0)
         return list(map(Tile, X, y, weight))
 
     def raw(self, view: str, network: Network, rows: np.ndarray) -> np.ndarray:
@@ -101,15 +139,15 @@ class Data:
         height = tile_rows(len(rows), network.n_units)
         kernel = Kernel(network, height)
         parts = [
-            kernel.forward(self.views[view][part[0]])[:, 0].copy()
+            kernel.forward(self.inputs(view, part[0]))[:, 0].copy()
             for part in cut([rows], height, len(rows))
         ]
         return np.hstack(parts)[:, : len(rows)]
 
     def mean_loss(self, raw: np.ndarray, rows: np.ndarray) -> float:
         """Return the weighted mean loss of the raw scores of ``rows``."""
-        values = self.loss.value(raw.astype(float), self.y[:, rows])
-        return float(np.average(values, weights=self.weight[rows]))
+        values = self.loss.value(raw.astype(float), self.targets(rows))
+        return float(np.average(values, weights=self.weights(rows)))
 
 
 def cut(rows: Sequence[np.ndarray], height: int, n_rows: int) -> np.ndarray:

@@ -79,7 +79,7 @@ def _stacks(job: Job, data: Data) -> list[Job]:
 
 def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
     plan, network = job.plan, job.network
-    rows = [data.train[fold][: plan.n_rows] for fold in job.folds]
+    rows = [data.seen_by(fold, data.train[fold][: plan.n_rows]) for fold in job.folds]
     endings = [Ending(0, "untrained")] * len(network)
     if plan.max_epochs != 0:
         endings = job.solver.train(network, data, plan, rows, job.streams, deadline)
@@ -90,6 +90,6 @@ def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
         loss = data.mean_loss(data.raw(plan.view, one, seen), seen)
         held = None
         if data.held and fold >= 0:
-            held = data.raw(plan.view, one, data.held[fold])
+            held = data.raw(plan.view, one, data.seen_by(fold, data.held[fold]))
         outcomes.append(Outcome(one.weights[0], *ending, loss, held))
     return outcomes

@@ -65,7 +65,7 @@ class Composite(Variant):
             network.n_inputs, network.n_hidden, self.trunk.n_read or 0
         )
         held_raws = [
-            data.raw("trunk", starts.take([fold]), held)
+            data.raw("trunk", starts.take([fold]), data.seen_by(fold, held))
             for fold, held in enumerate(data.held)
         ]
         member = Member("trunk", "trunk", network, n_trunk=network.n_hidden)

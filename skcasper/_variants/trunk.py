@@ -155,15 +155,15 @@ class Trainer:
             mlp.set_params(loss="poisson")
         if mlp.random_state is None:
             mlp.set_params(random_state=self.seed)
-        X = data.views["trunk"][rows][:, 1:][:, : self.trunk.n_read]
-        y = data.y[:, rows].T
+        X = data.inputs("trunk", rows)[:, 1:][:, : self.trunk.n_read]
+        y = data.targets(rows).T
         if self._units:
             X, y = X.astype(float), y * self._units.scale + self._units.centre
         if data.loss.link == "softmax":
             y = y.argmax(axis=1)
         elif y.shape[1] == 1:
             y = y[:, 0]
-        weight = data.weight[rows]
+        weight = data.weights(rows)
         with warnings.catch_warnings():
             if quiet:
                 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -200,10 +200,12 @@ class Trainer:
         ):
             return own
         weights = []
-        for rows in folds:
+        for fold, rows in enumerate(folds):
             if time.monotonic() > deadline:
                 return own
-            weights.append(as_float32(self.train(rows, quiet=True)).weights[0])
+            weights.append(
+                as_float32(self.train(data.seen_by(fold, rows), quiet=True)).weights[0]
+            )
         stand_ins = replace(own, weights=np.stack(weights))
         # A pretrained trunk that does no better than its stand-ins is not flattered.
         pretrained = self.trunk.frozen
@@ -214,7 +216,10 @@ class Trainer:
     def _loss(self, networks: Network) -> float:
         return sum(
             self.data.mean_loss(
-                self.data.raw("trunk", networks.take([fold]), rows), rows
+                self.data.raw(
+                    "trunk", networks.take([fold]), self.data.seen_by(fold, rows)
+                ),
+                rows,
             )
             for fold, rows in enumerate(self.data.held)
         )
