@@ -8,6 +8,7 @@ from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.datasets import make_friedman1
 
 from skcasper import CasperClassifier, CasperRegressor
+from skcasper._engine import workers
 from skcasper._engine.insertion import Blocks
 from skcasper.datasets import make_hwang, make_hwang_grid, make_two_spirals
 from skcasper.metrics import fvu
@@ -252,13 +253,36 @@ class StopAfterTwoStages:
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_a_callback_sees_each_stage_and_stops_growth(regressor, X, y, n_jobs):
-    callback = StopAfterTwoStages()
+def test_a_callback_sees_each_stage_and_stops_growth(
+    regressor, X, y, n_jobs, monkeypatch
+):
+    callback, shared, spread = StopAfterTwoStages(), [], workers._spread
+    monkeypatch.setattr(workers, "MANY_ROWS", 0)
+    monkeypatch.setattr(workers, "_spread", lambda *a: shared.append(1) or spread(*a))
     model = regressor(n_jobs=n_jobs, max_hidden=100).set_callbacks(callback).fit(X, y)
+    assert len(shared) == 2 * (n_jobs - 1)
     staged = list(model.staged_predict(X))
     assert len(staged) == 2
     assert "callback" in model.stop_reason_.values()
     assert_allclose([seen.predict(X) for seen in callback.models[:2]], staged)
+
+
+def test_the_last_callback_sees_a_fitted_estimator(X, y):
+    class ScoreAtTheEnd(StopAfterTwoStages):
+        def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
+            if context.task_name == "fit":
+                self.models = [m.score(X, y) for m in (estimator, fitted_estimator)]
+
+    callback = ScoreAtTheEnd()
+    model = CasperRegressor(max_hidden=8).set_callbacks(callback).fit(X, y)
+    assert callback.models == [model.score(X, y)] * 2
+
+
+def test_the_closing_training_learns_the_rows_that_were_held_out(X, y):
+    # With one network, a fifth of the rows is held out until then.
+    model = CasperRegressor(n_networks=1, random_state=0).fit(X, y)
+    held = np.isfinite(model.oob_prediction_)
+    assert fvu(y[held], model.predict(X[held])) < 0.5 * (1 - model.oob_score_)
 
 
 def test_scikit_learns_callbacks(X, c, capsys):

@@ -1,6 +1,7 @@
 import gzip
 import io
 import pickle
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from stored_cases import cases, staged
 
 from skcasper import CasperRegressor, _storage
+from skcasper._features.encoder import View
+from skcasper._storage import format_2
 
 FIXTURES = Path(__file__).parent / "data"
 
@@ -74,6 +77,17 @@ def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
         name for module, name in names if not module.startswith(("numpy", "sklearn"))
     }
     assert others == {type(model).__name__}
+
+
+def test_renaming_a_class_and_its_fields_breaks_no_stored_model(monkeypatch):
+    @dataclass
+    class Renamed:
+        first: object
+        second: object
+
+    stored = format_2.write(View(("scaled",), False))
+    monkeypatch.setitem(format_2.PARTS, "view", (Renamed, format_2.PARTS["view"][1]))
+    assert format_2.read(stored) == Renamed(("scaled",), False)
 
 
 def test_a_newer_format_is_refused(monkeypatch):

@@ -1,0 +1,49 @@
+"""What a fitted model keeps, and what it lets go."""
+
+import gc
+import inspect
+import pickle
+import weakref
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import skcasper
+from skcasper import CasperRegressor
+
+
+@pytest.mark.parametrize("name", skcasper.__all__)
+def test_the_source_of_an_estimator_can_be_found(name):
+    assert f"class {name}(" in inspect.getsource(getattr(skcasper, name))
+
+
+def test_a_deleted_model_frees_its_weights(X, y):
+    model = CasperRegressor(max_hidden=8, random_state=0).fit(X, y)
+    model.predict(X)
+    weights = weakref.ref(model._model.stages[-1].members[0].network.weights)
+    del model
+    gc.collect()
+    assert weights() is None
+
+
+def test_a_linear_model_is_stored_without_the_stages_that_it_discarded():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 20))
+    y = X @ rng.normal(size=20) + rng.normal(size=2000)
+    model = CasperRegressor(random_state=0).fit(X, y)
+    assert model.history_["n_hidden"].max() >= 64
+    assert len(pickle.dumps(model)) < 150_000
+
+
+def test_a_warm_start_gives_the_same_model_with_and_without_checkpoints(
+    regressor, X, y
+):
+    found, sizes = [], []
+    for kept in (True, False):
+        stored = pickle.dumps(regressor(warm_start=kept, max_hidden=2).fit(X, y))
+        model = pickle.loads(stored).set_params(warm_start=True, max_hidden=4)
+        found.append(model.set_params(random_state=int(kept)).fit(X, y).predict(X))
+        sizes.append(len(stored))
+    assert_array_equal(*found)
+    assert sizes[0] > sizes[1]
