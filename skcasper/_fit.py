@@ -150,6 +150,8 @@ def read(
             named = variant.settings.categorical_features
             schema = Schema.fit(X, weight, named, variant.reads_untouched)
             variant.check(schema)
+            if variant.settings.verbose:
+                print(*schema.describe(), sep="\n")
         samples.append(Sample(schema.read(X), y, weight))
     assert schema is not None
     target = earlier.target if earlier else task.fit(samples[0])

@@ -233,7 +233,7 @@ def test_a_warm_start_trains_only_the_new_stages(X, y, monkeypatch):
 def test_verbose_prints_a_line_per_stage(X, y, capsys):
     CasperRegressor("casper", max_hidden=3, verbose=1).fit(X, y)
     lines = capsys.readouterr().out.splitlines()
-    assert len(lines) == 3
+    assert lines[0] == "x0: number" and len(lines) == X.shape[1] + 3
     assert "3 hidden" in lines[-1]
     assert "held-out" in lines[-1]
 

@@ -1,7 +1,7 @@
 """Missing values, categories, frames and sparse input."""
 
-import datetime
 import io
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -67,20 +67,20 @@ def test_named_categories_match_by_value(shop, named):
         )
 
 
-def test_text_in_an_array_must_be_named(shop):
+def test_rows_of_text_and_numbers(shop):
     frame, y = shop
     rows = frame.to_numpy().tolist()
-    assert net(categorical_features=[1]).fit(rows, y).score(rows, y) > 0.99
-    with pytest.raises(
-        ValueError, match="'x1' should hold numbers.*categorical_features"
-    ):
-        net().fit(rows, y)
+    assert net().fit(rows, y).score(rows, y) > 0.99
 
 
-def test_text_in_a_numeric_column_at_predict_is_named(shop):
+def test_text_in_a_numeric_column_at_predict(shop):
     frame, y = shop
-    with pytest.raises(ValueError, match="'size' should hold numbers.*1,5"):
-        net().fit(frame, y).predict(frame.assign(size="1,5"))
+    model = net().fit(frame, y)
+    assert_array_equal(
+        model.predict(frame.assign(size="1,5")), model.predict(frame.assign(size=1.5))
+    )
+    with pytest.raises(ValueError, match="'size' should hold numbers.*large"):
+        model.predict(frame.assign(size="large"))
 
 
 def test_unseen_categories_are_missing_and_average_out(shop):
@@ -95,14 +95,14 @@ def test_unseen_categories_are_missing_and_average_out(shop):
 def test_a_column_spelt_another_way_gets_a_warning(shop):
     frame, y = shop
     with pytest.warns(UserWarning, match="'town' has none of the categories"):
-        net().fit(frame, y).predict(frame.assign(town=frame["town"].str.upper()))
+        net().fit(frame, y).predict(frame.assign(town=frame["town"].str[:2]))
 
 
 def test_validation_rows_spelt_another_way_get_one_warning(shop):
     frame, y = shop
-    upper = frame.assign(town=frame["town"].str.upper())
+    short = frame.assign(town=frame["town"].str[:2])
     with pytest.warns(UserWarning, match="'town' has none") as caught:
-        net().fit(frame, y, X_val=upper, y_val=y)
+        net().fit(frame, y, X_val=short, y_val=y)
     assert len(caught) == 1
 
 
@@ -177,41 +177,23 @@ def test_a_discrete_table_is_learnt():
     assert_array_equal(model.predict(np.arange(12)[:, None]), np.arange(12) % 2)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        [f"id-{i}" for i in range(200)],
-        [f"{i % 40},5" for i in range(200)],
-        [f"{i % 40}" if i % 9 else "?" for i in range(200)],
-    ],
-)
-def test_text_that_is_no_category_gets_a_warning(shop, text):
+def test_ids_change_nothing_and_are_not_stored(shop):
     frame, y = shop
-    with pytest.warns(UserWarning, match="Column 'note' has"):
-        model = net().fit(frame.assign(note=text), y)
-    assert model.oob_score_ > 0.95
+    with_ids = frame.assign(note=[f"id-{i}" for i in range(200)])
+    model = net().fit(with_ids, y)
+    assert_array_equal(model.predict(with_ids), net().fit(frame, y).predict(frame))
+    assert b"id-1" not in pickle.dumps(model)
 
 
-def test_dates_are_refused_with_the_remedy(shop):
+def test_spellings_are_stored_and_reported(shop, capsys):
     frame, y = shop
-    days = pd.date_range("2020-01-01", periods=200)
-    frames = [
-        frame.assign(day=column)
-        for column in (
-            days,
-            days.tz_localize("UTC"),
-            days.to_period(),
-            days.date,
-            days - days,
-        )
-    ]
-    frames.append(frame.assign(day=pd.Categorical(days)))
-    frames.append(pl.DataFrame({"day": [datetime.date(2020, 1, 1)] * 200}))
-    for dated in frames:
-        with pytest.raises(
-            ValueError, match="'day' holds dates.*Replace it by numbers"
-        ):
-            net().fit(dated, y)
+    days = pd.date_range("2020-01-01", periods=200).strftime("%d/%m/%Y")
+    frame = frame.assign(day=days, size=frame["size"].map("{:.3f} kg".format))
+    model = net(verbose=1).fit(frame, y)
+    assert "day: date (d/m/y)\n" in capsys.readouterr().out
+    assert model.score(frame, y) > 0.95
+    loaded = pickle.loads(pickle.dumps(model))
+    assert_array_equal(loaded.predict(frame[:3]), model.predict(frame[:3]))
 
 
 @pytest.mark.parametrize(

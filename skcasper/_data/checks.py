@@ -10,7 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from .._limits import MAX_BYTES
-from .columns import is_missing
+from .cells import is_missing
 
 
 def _as_array(y: Any, name: str) -> np.ndarray:

@@ -1,9 +1,10 @@
-"""Take the columns out of an array, a sparse matrix or a data frame."""
+"""Arrays, sparse matrices and data frames, as a row of columns."""
 
 from __future__ import annotations
 
-import datetime
-from decimal import Decimal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -12,18 +13,59 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-_TIMES = (
-    datetime.date,
-    datetime.time,
-    datetime.timedelta,
-    np.datetime64,
-    np.timedelta64,
-)
+from .cells import Cells
+from .clocks import Times
+
+# Character n-grams suit titles and short notes, and take time for every character.
+MAX_TEXT_LENGTH = 10_000
 
 
-def is_missing(value: Any) -> bool:
-    """Recognise None, NaN, NaT and ``pandas.NA``."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+@dataclass(frozen=True)
+class Column:
+    """One column of X.
+
+    Attributes
+    ----------
+    name : str
+    to_list : callable
+        Returns its values as Python objects.
+    typed : ndarray of shape (n_rows,), Times or None
+        Its numbers or times, if its dtype says that it holds them.
+    categorical : bool
+        Whether it has a category dtype.
+    """
+
+    name: str
+    to_list: Callable[[], list[Any]]
+    typed: np.ndarray | Times | None = None
+    categorical: bool = False
+
+    @cached_property
+    def cells(self) -> Cells:
+        try:
+            cells = Cells.of(self.to_list())
+        except TypeError as error:
+            raise TypeError(
+                f"Column {self.name!r} cannot be read: each argument must be a string, "
+                f"a date or a number, but it holds an {error}."
+            ) from None
+        if {complex, np.complex64, np.complex128} & set(map(type, cells.values)):
+            raise ValueError(f"Complex data not supported, in column {self.name!r}.")
+        return cells
+
+    def texts(self) -> np.ndarray:
+        """Return the text of each row."""
+        self.refuse_long_text()
+        return np.array(self.cells.texts, object)[self.cells.rows]
+
+    def refuse_long_text(self) -> None:
+        texts = (value for value in self.cells.values if isinstance(value, str | bytes))
+        if (length := max(map(len, texts), default=0)) > MAX_TEXT_LENGTH:
+            raise ValueError(
+                f"Column {self.name!r} has a text of {length:,} characters, and the limit "
+                f"is {MAX_TEXT_LENGTH:,}. Shorten it, or turn the column into numbers "
+                "first, as with TfidfVectorizer."
+            )
 
 
 def as_table_like(X: Any) -> Any:
@@ -46,90 +88,119 @@ def as_table_like(X: Any) -> Any:
     )
     if sparse.issparse(X):
         X = sparse.csr_array(X)
-        if not X.has_canonical_format:
+        if not (X.has_canonical_format and X.data.all()):
             X = X.copy()
             X.sum_duplicates()
+            X.eliminate_zeros()
     return X
 
 
-def holds_categories(X: Any, j: int) -> bool:
-    """Say whether a column's type marks it as categorical."""
-    if not isinstance(X, nw.DataFrame):
-        return False
-    dtype = X[:, j].dtype
-    if dtype in (nw.Boolean, nw.Categorical, nw.Enum):
-        return True
-    may_be_text = dtype in (nw.String, nw.Object)
-    return may_be_text and any(
-        isinstance(value, str | bytes | bool | np.bool_) for value in values(X, j)
+class Columns:
+    """The columns of a result of `as_table_like`.
+
+    Attributes
+    ----------
+    plain : bool ndarray of shape (n_columns,)
+        The columns that become numbers all at once, with no look at their values.
+    """
+
+    def __init__(self, X: Any, names: tuple[str, ...]):
+        self._X, self._names = X, names
+        self._read: dict[int, Column] = {}
+        self._pandas: Any = None
+        self._sparse = np.zeros(len(names), bool)
+        if not isinstance(X, nw.DataFrame):
+            self.plain = np.full(len(names), X.dtype.kind in "biuf")
+        elif X.implementation.is_pandas():
+            # narwhals knows no sparse dtype, and takes long over thousands of columns.
+            self._pandas = X.to_native()
+            dtypes = self._pandas.dtypes.tolist()
+            self._sparse[:] = [_is_sparse(dtype) for dtype in dtypes]
+            self.plain = self._sparse | [
+                isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes
+            ]
+        else:
+            dtypes = X.schema.dtypes()
+            self.plain = np.array([d.is_float() or d.is_integer() for d in dtypes])
+
+    def __getitem__(self, j: int) -> Column:
+        if j not in self._read:
+            name, X = self._names[j], self._X
+            if isinstance(X, nw.DataFrame):
+                self._read[j] = _from_series(name, X[:, int(j)])
+            else:
+                values = X[:, [j]].toarray()[:, 0] if sparse.issparse(X) else X[:, j]
+                self._read[j] = _from_array(name, values)
+        return self._read[j]
+
+    def numbers(self, columns: np.ndarray, others: dict[int, np.ndarray]) -> Any:
+        """Return these columns as a matrix, which is X itself if that will do.
+
+        ``others`` has the numbers of those that are not plain, by their place among them.
+        The matrix is sparse if any of the columns is.
+        """
+        if not others and not self._sparse.any():
+            return self._block(columns)
+        (rest,) = np.nonzero(~np.isin(np.arange(len(columns)), list(others)))
+        stored = self._sparse[columns[rest]]
+        blocks = [values[:, None] for values in others.values()]
+        blocks.append(self._block(columns[rest[~stored]]))
+        if stored.any():
+            blocks.append(self._pandas.iloc[:, columns[rest[stored]]].sparse.to_coo())
+        order = np.argsort([*others, *rest[~stored], *rest[stored]])
+        if not any(map(sparse.issparse, blocks)):
+            return np.hstack(blocks, dtype=float)[:, order]
+        joined = sparse.hstack(
+            [sparse.csc_array(b, dtype=float) for b in blocks], "csc"
+        )
+        return as_table_like(joined[:, order])
+
+    def _block(self, columns: np.ndarray) -> Any:
+        X, whole = self._X, len(columns) == len(self._names)
+        if not len(columns):
+            return np.empty((X.shape[0], 0))
+        if self._pandas is not None:
+            return (self._pandas if whole else self._pandas.iloc[:, columns]).to_numpy()
+        X = X if whole else X[:, columns.tolist()]
+        if sparse.issparse(X):
+            return X.astype(float, copy=False)
+        # Dense integers become floats a tile at a time.
+        return X.to_numpy() if isinstance(X, nw.DataFrame) else X
+
+
+def _is_sparse(dtype: Any) -> bool:
+    """Recognise a sparse dtype of pandas that leaves out zeros, and not gaps."""
+    fill = getattr(dtype, "fill_value", None)
+    return (
+        isinstance(fill, Real | np.bool_) and bool(fill == 0) and dtype.kind in "biuf"
     )
 
 
-def values(X: Any, j: int) -> list[Any]:
-    """Return the cells of a column."""
-    if isinstance(X, nw.DataFrame):
-        return X[:, j].to_list()
-    column = X[:, [j]].toarray()[:, 0] if sparse.issparse(X) else X[:, j]
-    return list(column) if column.dtype.kind in "Mm" else column.tolist()
+def _from_array(name: str, values: np.ndarray) -> Column:
+    kind = values.dtype.kind
+    if kind in "mM":
+        seconds = _seconds(values)
+        typed = Times("date" if kind == "M" else "duration", seconds, seconds * np.nan)
+        return Column(name, lambda: list(values), typed)
+    return Column(name, values.tolist, values.astype(float) if kind in "biuf" else None)
 
 
-def numbers(X: Any, columns: np.ndarray, names: tuple[str, ...]) -> Any:
-    """Return some columns as a matrix of numbers, which is X itself if that will do."""
-    if not len(columns):
-        return np.empty((X.shape[0], 0))
-    whole = len(columns) == X.shape[1]
-    part = X if whole else X[:, columns.tolist()]
-    if isinstance(part, nw.DataFrame):
-        native = part.to_native()
-        plain = nw.dependencies.is_pandas_dataframe(native)
-        part = native.to_numpy() if plain else part.to_numpy()
-    if part.dtype.kind in "biuf":
-        # Dense integers become floats a tile at a time.
-        return part.astype(float) if sparse.issparse(part) else part
-    converted = [_to_numbers(values(X, j), names[j]) for j in columns.tolist()]
-    return np.transpose(converted)
+def _from_series(name: str, series: Any) -> Column:
+    dtype = series.dtype
+    if dtype.is_numeric():
+        return Column(name, series.to_list, series.cast(nw.Float64).to_numpy())
+    if dtype == nw.Datetime and dtype.time_zone:
+        wall, utc = (
+            _seconds(zoned.dt.replace_time_zone(None).to_numpy())
+            for zoned in (series, series.dt.convert_time_zone("UTC"))
+        )
+        times = Times("date", wall, (wall - utc).round(), dtype.time_zone)
+        return Column(name, series.to_list, times)
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return _from_array(name, series.to_numpy())
+    return Column(name, series.to_list, categorical=dtype in (nw.Categorical, nw.Enum))
 
 
-def _refuse_times(cells: Any, name: str) -> None:
-    for value in cells:
-        timely = isinstance(value, _TIMES) or type(value).__name__ == "Period"
-        if timely and not is_missing(value):
-            raise ValueError(
-                f"Column {name!r} holds dates or times. Replace it by numbers, such as the "
-                "year, the weekday or the days since a fixed date, or drop it."
-            )
-
-
-def _to_numbers(cells: list[Any], name: str) -> np.ndarray:
-    _refuse_times(cells, name)
-    try:
-        return np.array([np.nan if is_missing(v) else float(v) for v in cells])
-    except ValueError as error:
-        raise ValueError(
-            f"Column {name!r} should hold numbers, but {error}. Correct the value, or "
-            "name the column in categorical_features when fitting."
-        ) from None
-    except TypeError as error:
-        kind = ValueError if any(isinstance(v, complex) for v in cells) else TypeError
-        raise kind(f"Column {name!r} should hold real numbers: {error}") from None
-
-
-def _key(value: Any) -> str | None:
-    """Spell a category so that 1, 1.0, True and " 1" are the same one."""
-    if isinstance(value, str):
-        return value.strip() or None
-    if is_missing(value):
-        return None
-    if isinstance(value, Real | Decimal | np.bool_):
-        return str(int(value)) if float(value).is_integer() else f"{float(value):.7g}"  # type: ignore[arg-type]
-    return str(value)
-
-
-def keys(cells: list[Any], name: str) -> dict[Any, str | None]:
-    """Return the category of each distinct cell. None is missing."""
-    try:
-        distinct = dict.fromkeys(cells)
-    except TypeError as error:
-        raise TypeError(f"Column {name!r} cannot be categorical: {error}") from None
-    _refuse_times(distinct, name)
-    return {value: _key(value) for value in distinct}
+def _seconds(values: np.ndarray) -> np.ndarray:
+    values = values.astype(f"{values.dtype.kind}8[us]")
+    return np.where(np.isnat(values), np.nan, values.view(np.int64) / 1e6)

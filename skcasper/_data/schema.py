@@ -1,204 +1,257 @@
-"""How each column of X is read: settled at ``fit``, and kept."""
+"""How each column of X is read: learnt at ``fit``, and kept."""
 
 from __future__ import annotations
 
-import re
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
-from . import columns
-from .table import MISSING, Table
-
-# With more levels than this, a batch may well have none that was seen in training.
-FEW_LEVELS = 20
-_NUMBER = re.compile(r"[-+$€£]?\s?\d[\d\s,.']*%?")
-
-
-class CasperEstimator(BaseEstimator):
-    """Holds column names for scikit-learn's check, whose messages name this class."""
-
-
-@dataclass(frozen=True)
-class Category:
-    """A column that is read as categories, and the levels seen in training."""
-
-    column: int
-    levels: tuple[str, ...]
-
-    @classmethod
-    def fit(cls, X: Any, column: int, name: str, counted: np.ndarray) -> Category:
-        cells = list(compress(columns.values(X, column), counted))
-        levels = sorted({key for key in columns.keys(cells, name).values() if key})
-        _warn_if_not_categories(levels, len(cells), name)
-        return cls(column, tuple(levels))
-
-    @cached_property
-    def _codes(self) -> dict[str | None, int]:
-        return {None: MISSING} | {key: code for code, key in enumerate(self.levels, 1)}
-
-    def read(self, X: Any, name: str, warn: bool) -> np.ndarray:
-        """Return the code of each row."""
-        cells = columns.values(X, self.column)
-        keys, unseen = columns.keys(cells, name), len(self.levels) + 1
-        found = sorted({key for key in keys.values() if key})
-        few = 1 < len(self.levels) <= FEW_LEVELS
-        if warn and few and len(found) > 1 and self._codes.keys().isdisjoint(found):
-            warnings.warn(
-                f"Column {name!r} has none of the categories seen in training, so they "
-                f"count as missing: it has {found[:3]}, not {list(self.levels[:3])}.",
-                UserWarning,
-                stacklevel=2,
-            )
-        code = {value: self._codes.get(key, unseen) for value, key in keys.items()}
-        return np.fromiter(map(code.__getitem__, cells), np.int32, len(cells))
+from .categories import Category
+from .clocks import Clock
+from .columns import Column, Columns, as_table_like
+from .header import Header
+from .numerals import NumberSpelling
+from .readings import Reading, counted_cells, find_reading, row_counts
+from .slots import read_numbers, read_times, refuse_unreadable
+from .table import Table
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The readings of the columns of X.
+    """The readings of the columns of X. One column may have several, or none.
 
     Attributes
     ----------
-    names : tuple of str
-        A name for each column.
-    named : bool
-        Whether these are X's own, which later tables then have to match.
+    header : Header
     number_columns : int ndarray of shape (n_numbers,)
-        The column behind each of a table's numbers.
+        The column behind each slot of a table's numbers.
+    ranges : ndarray of shape (2, n_numbers)
+        Each slot's least and greatest value: NaN if it has had none, and infinite if
+        they are not known.
     categories : tuple of Category
+    text_columns : tuple of int
+    spellings : dict
+        The `NumberSpelling` or `Clock` of each slot that did not hold plain numbers.
+    marks : dict
+        For such a slot, cells that were neither a number nor a time.
     """
 
-    names: tuple[str, ...]
-    named: bool
+    header: Header
     number_columns: np.ndarray
-    categories: tuple[Category, ...]
+    ranges: np.ndarray
+    categories: tuple[Category, ...] = ()
+    text_columns: tuple[int, ...] = ()
+    spellings: dict[int, NumberSpelling | Clock] = field(default_factory=dict)
+    marks: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
     def fit(
-        cls, X: Any, weight: np.ndarray, categorical: Any, all_numbers: bool = False
+        cls,
+        X: Any,
+        weight: np.ndarray | None = None,
+        categorical: Any = "from_dtype",
+        all_numbers: bool = False,
     ) -> Schema:
         """Settle the readings, on the rows of positive weight.
 
         Parameters
         ----------
-        X : the result of `as_table_like`
-        weight : ndarray of shape (n_rows,)
+        X : array, sparse matrix or data frame of shape (n_rows, n_columns)
+        weight : ndarray of shape (n_rows,) or None
         categorical : the parameter ``categorical_features``
         all_numbers : bool
             Whether the numbers are exactly the columns of X, categorical ones included,
             as a network that was trained elsewhere reads them.
         """
-        holder = CasperEstimator()
-        validate_data(holder, _native(X), skip_check_array=True)
-        named = hasattr(holder, "feature_names_in_")
-        names = tuple(X.columns if named else (f"x{j}" for j in range(X.shape[1])))
-        mask = _find_categorical(X, categorical)
+        X = as_table_like(X)
+        header, rows = Header.of(X), row_counts(weight, X.shape[0])
+        columns, named = Columns(X, header.names), header.mask(categorical)
+        numeric, readings = np.ones(X.shape[1], bool), {}
+        for j in np.flatnonzero(named | ~columns.plain).tolist():
+            reading = find_reading(columns[j], j, rows, named[j])
+            if all_numbers or categorical is None:
+                category = None if categorical is None else reading.category
+                reading = _as_numbers(reading, columns[j])._replace(category=category)
+            numeric[j], readings[j] = reading.number, reading
+        # Such a network may lean on a column that is constant here.
+        ends = [[-np.inf], [np.inf]] if all_numbers else np.nan
+        schema = cls(header, np.flatnonzero(numeric), np.full((2, numeric.sum()), ends))
+        return schema._with_readings(readings)._with_ranges(columns, rows)
+
+    def extended(self, X: Any, weight: np.ndarray | None = None) -> Schema:
+        """Return a schema that also has the levels of X, and reads columns that were empty.
+
+        Every code and slot keeps its meaning. New levels, categories and texts come last.
+        """
+        X = as_table_like(X)
+        self.header.check(X)
+        columns, rows = Columns(X, self.names), row_counts(weight, X.shape[0])
+        empty = set(self.number_columns[np.isnan(self.ranges[0])].tolist())
+        empty -= {*self.text_columns, *(c.column for c in self.categories)}
+        readings = {
+            j: find_reading(columns[j], j, rows, named=False)
+            for j in sorted(empty)
+            if not columns.plain[j]
+        }
         categories = tuple(
-            Category.fit(X, j, names[j], weight > 0)
-            for j in np.flatnonzero(mask).tolist()
+            category.extended(*counted_cells(columns[category.column], rows))
+            for category in self.categories
         )
-        return cls(names, named, np.flatnonzero(~mask | all_numbers), categories)
+        schema = replace(self, categories=categories)._with_readings(readings)
+        return schema._with_ranges(columns, rows)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @property
+    def named(self) -> bool:
+        return self.header.named
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return self.header.attributes
 
     @cached_property
-    def attributes(self) -> dict[str, Any]:
-        """The attributes by which scikit-learn knows an estimator's columns."""
-        names = (
-            {"feature_names_in_": np.array(self.names, object)} if self.named else {}
-        )
-        return {"n_features_in_": len(self.names)} | names
+    def clocks(self) -> dict[int, str]:
+        """Which slots hold a "date", a "time" of day or a "duration", in seconds."""
+        return {i: s.kind for i, s in self.spellings.items() if isinstance(s, Clock)}
 
     def read(self, X: Any) -> Table:
-        """Check and read the result of `as_table_like`."""
+        """Check and read X."""
+        X = as_table_like(X)
         return next(self.chunks(X, X.shape[0]))
 
     def chunks(self, X: Any, n_rows: int) -> Iterator[Table]:
-        """Check and read the result of `as_table_like`, ``n_rows`` at a time."""
-        # Looking for column names would take a fifth of the time to predict one row.
-        if self.named or not isinstance(X, np.ndarray) or X.shape[1] != len(self.names):
-            holder = CasperEstimator()
-            holder.__dict__ = dict(self.attributes)
-            validate_data(holder, _native(X), reset=False, skip_check_array=True)
-        for start in range(0, X.shape[0], n_rows):
-            part = X[start : start + n_rows] if X.shape[0] > n_rows else X
-            numbers = columns.numbers(part, self.number_columns, self.names)
-            self._refuse_infinity(numbers)
-            codes = np.empty((part.shape[0], len(self.categories)), np.int32, "F")
-            for place, category in enumerate(self.categories):
-                codes[:, place] = category.read(
-                    part, self.names[category.column], not start
-                )
-            yield Table(numbers, codes)
+        """Check and read the result of `as_table_like`, about ``n_rows`` at a time."""
+        self.header.check(X)
+        # A few last rows join those before, as a bad cell among few is refused.
+        starts = range(0, max(X.shape[0] - n_rows // 10, 1), n_rows)
+        for start, stop in zip(starts, [*starts[1:], X.shape[0]], strict=True):
+            columns = Columns(X[start:stop] if len(starts) > 1 else X, self.names)
+            codes = np.empty((stop - start, len(self.categories)), np.int32, "F")
+            for i, category in enumerate(self.categories):
+                codes[:, i] = category.read(columns[category.column], warn=not start)
+            texts = np.empty((stop - start, len(self.text_columns)), object)
+            for i, j in enumerate(self.text_columns):
+                texts[:, i] = columns[j].texts()
+            yield Table(self._numbers(columns), codes, texts)
 
-    def _refuse_infinity(self, numbers: Any) -> None:
-        values = numbers.data if sparse.issparse(numbers) else numbers
-        if not values.size or values.dtype.kind != "f":
-            return
-        # Two reductions, as a mask would take memory in proportion to the table.
-        ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-        if np.isinf(ends).any():
-            where = np.isinf(values).nonzero()[-1][0]
-            slot = numbers.indices[where] if sparse.issparse(numbers) else where
+    def describe(self) -> list[str]:
+        """Say how each column is read."""
+        ways: list[list[str]] = [[] for _ in self.names]
+        for slot, j in enumerate(self.number_columns.tolist()):
+            low, high = self.ranges[:, slot]
+            way = str(self.spellings.get(slot, "number"))
+            if not np.isnan(low):
+                ways[j].append(way if low < high else f"constant {way}")
+        for category in self.categories:
+            ways[category.column].append(str(category))
+        for j in self.text_columns:
+            ways[j].append("text")
+        numeric = set(self.number_columns.tolist())
+        return [
+            f"{name}: {' and '.join(way) or ('empty' if j in numeric else 'IDs, not used')}"
+            for j, (name, way) in enumerate(zip(self.names, ways, strict=True))
+        ]
+
+    def _with_readings(self, readings: dict[int, Reading]) -> Schema:
+        categories, texts = self.categories, self.text_columns
+        spellings, marks = dict(self.spellings), dict(self.marks)
+        for j, reading in readings.items():
+            categories += (reading.category,) if reading.category else ()
+            texts += (j,) if reading.text else ()
+            if reading.spelling:
+                slot = int(np.searchsorted(self.number_columns, j))
+                spellings[slot], marks[slot] = reading.spelling, reading.marks
+        return replace(
+            self,
+            categories=categories,
+            text_columns=texts,
+            spellings=spellings,
+            marks=marks,
+        )
+
+    def _with_ranges(self, columns: Columns, rows: np.ndarray) -> Schema:
+        low, high = _ranges(self._numbers(columns), rows > 0)
+        ranges = np.fmin(self.ranges[0], low), np.fmax(self.ranges[1], high)
+        return replace(self, ranges=np.array(ranges))
+
+    def _numbers(self, columns: Columns) -> Any:
+        (unread,) = np.nonzero(~columns.plain[self.number_columns])
+        others = {
+            slot: self._slot(slot, columns[self.number_columns[slot]])
+            for slot in sorted({*unread.tolist(), *self.clocks})
+        }
+        numbers = columns.numbers(self.number_columns, others)
+        if (slot := _first_infinite(numbers)) is not None:
             raise ValueError(
                 "Input X contains infinity, in column "
-                f"{self.names[self.number_columns[slot]]!r}. Replace it by a number, or by "
-                "NaN if it stands for a missing value."
+                f"{self.names[self.number_columns[slot]]!r}. Replace it by a number, or "
+                "by NaN if it stands for a missing value."
             )
+        return numbers
+
+    def _slot(self, slot: int, column: Column) -> np.ndarray:
+        low, high = self.ranges[:, slot]
+        spelling = self.spellings.get(slot)
+        try:
+            if isinstance(spelling, Clock):
+                values = read_times(column, spelling)
+            else:
+                values = read_numbers(column, spelling, max(abs(low), abs(high)))
+        except (TypeError, ValueError):
+            if low < high:
+                raise
+            return np.full(len(column.to_list()), np.nan)  # it has had no influence
+        if low < high and self.number_columns[slot] not in self._open_columns:
+            kind = self.clocks.get(slot, "number")
+            refuse_unreadable(column, values, kind, self.marks.get(slot, ()))
+        return values
+
+    @cached_property
+    def _open_columns(self) -> set[int]:
+        """The columns with a reading in which any cell has a meaning."""
+        return {
+            *self.text_columns,
+            *(c.column for c in self.categories if not c.partial),
+        }
 
 
-def _native(X: Any) -> Any:
-    return nw.to_native(X, pass_through=True)
+def _as_numbers(reading: Reading, column: Column) -> Reading:
+    """Return the reading of a column that has to hold numbers."""
+    if reading.number and not isinstance(reading.spelling, Clock):
+        return Reading(True, reading.spelling, reading.marks)
+    refuse_unreadable(column, read_numbers(column, None, np.nan), "number", ())
+    return Reading(True)
 
 
-def _find_categorical(X: Any, named: Any) -> np.ndarray:
-    """Return a mask of the categorical columns, given ``categorical_features``."""
-    mask = np.zeros(X.shape[1], bool)
-    if named is None:
-        return mask
-    mask[:] = [columns.holds_categories(X, j) for j in range(len(mask))]
-    if isinstance(named, str):
-        return mask
-    named = np.asarray(named)
-    if named.dtype.kind in "OU":
-        names = X.columns if isinstance(X, nw.DataFrame) else []
-        if unknown := [name for name in named.tolist() if name not in names]:
-            raise ValueError(f"categorical_features names {unknown}, which X lacks.")
-        named = np.array([names.index(name) for name in named], int)
-    if named.dtype.kind == "b" and named.shape == mask.shape:
-        return mask | named
-    valid = named.dtype.kind in "iu" and ((named >= 0) & (named < len(mask))).all()
-    if named.ndim != 1 or (named.size and not valid):
-        raise ValueError(
-            "categorical_features must be column names, indices from 0 to "
-            f"{len(mask) - 1} or a mask of length {len(mask)}, got {named.tolist()}."
+def _ranges(numbers: Any, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's least and greatest value in the kept rows, ignoring NaN."""
+    numbers = numbers if kept.all() else numbers[np.flatnonzero(kept)]
+    if not sparse.issparse(numbers):
+        return np.fmin.reduce(numbers).astype(float), np.fmax.reduce(numbers).astype(
+            float
         )
-    mask[named.astype(int)] = True
-    return mask
+    n_stored = np.bincount(numbers.indices, minlength=numbers.shape[1])
+    low = np.where(n_stored < numbers.shape[0], 0, np.nan)
+    high = low.copy()
+    np.fmin.at(low, numbers.indices, numbers.data)
+    np.fmax.at(high, numbers.indices, numbers.data)
+    return low, high
 
 
-def _warn_if_not_categories(keys: list[str], n_values: int, name: str) -> None:
-    if len(keys) <= FEW_LEVELS:
-        return
-    numbers = [key for key in keys[:1000] if _NUMBER.fullmatch(key)]
-    # Whole numbers alone are most likely codes, such as postcodes.
-    misread = len(numbers) > 0.9 * len(keys[:1000]) and not all(
-        key.isdigit() for key in keys
-    )
-    if misread or len(keys) > 0.7 * n_values:
-        warnings.warn(
-            f"Column {name!r} has {len(keys)} distinct values in {n_values} rows, such "
-            f"as {keys[0][:40]!r}, and is read as categories, from which little can be "
-            "learnt. Drop it if it holds IDs or free text. If it holds numbers, convert "
-            "it: look for a decimal comma, a unit or a mark for missing values.",
-            UserWarning,
-            stacklevel=2,
-        )
+def _first_infinite(numbers: Any) -> int | None:
+    values = numbers.data if sparse.issparse(numbers) else numbers
+    if not values.size or values.dtype.kind != "f":
+        return None
+    # Two reductions, as a mask would take memory in proportion to the table.
+    ends = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if not np.isinf(ends).any():
+        return None
+    where = np.isinf(values).nonzero()[-1][0]
+    return numbers.indices[where] if sparse.issparse(numbers) else where

@@ -15,13 +15,16 @@ class Table(NamedTuple):
     Attributes
     ----------
     numbers : ndarray or CSR array of shape (n_rows, n_numbers)
-        It may be the user's own array. NaN is missing.
+        It may be the user's own array. NaN is missing. Times are in seconds.
     codes : int32 ndarray of shape (n_rows, n_categories)
         `MISSING`, or a level's place counted from 1. A larger code is an unseen level.
+    texts : object ndarray of shape (n_rows, n_texts)
+        Strings, of which the empty one is missing.
     """
 
     numbers: Any
     codes: np.ndarray
+    texts: np.ndarray
 
     @property
     def n_rows(self) -> int:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data.schema import Category, Schema
+from .._data.categories import Category
+from .._data.header import Header
+from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
 from .._engine.committee import Committee, Member
 from .._engine.network import Network
@@ -41,13 +43,15 @@ def _schema(encoding: dict[str, Any], attributes: dict[str, Any]) -> Schema:
     mask = encoding["categorical"]
     names = attributes.get("feature_names_in_", [f"x{j}" for j in range(len(mask))])
     categories = tuple(
-        Category(j, tuple(column["slots"]))
+        Category(j, tuple(column["slots"]), exact=True)
         for j, column in zip(
             np.flatnonzero(mask).tolist(), encoding["categories"], strict=True
         )
     )
     numbers = np.flatnonzero(~mask | encoding["raw"])
-    return Schema(tuple(names), "feature_names_in_" in attributes, numbers, categories)
+    header = Header(tuple(names), "feature_names_in_" in attributes)
+    unknown = np.full((2, len(numbers)), [[-np.inf], [np.inf]])
+    return Schema(header, numbers, unknown, categories)
 
 
 def _encoder(encoding: dict[str, Any]) -> Encoder:

@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.schema import Category, Schema
+from .._data.categories import Category
+from .._data.clocks import Clock
+from .._data.header import Header
+from .._data.numerals import NumberSpelling
+from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
 from .._engine.branch import Stage
 from .._engine.committee import Committee, Member
@@ -23,8 +27,14 @@ PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages"),
     "checkpoint": (Checkpoint, "seed n_networks params stages"),
     # Reading
-    "schema": (Schema, "names named number_columns categories"),
-    "category": (Category, "column levels"),
+    "schema": (
+        Schema,
+        "header number_columns ranges categories text_columns spellings marks",
+    ),
+    "header": (Header, "names named labels"),
+    "spelling": (NumberSpelling, "decimal currency unit units"),
+    "clock": (Clock, "kind order zone offsets"),
+    "category": (Category, "column levels partial exact"),
     # Targets
     "quantities": (Quantities, "centre scale link flat"),
     "classes": (Classes, "classes learnt link multilabel"),

@@ -1,0 +1,166 @@
+"""Decide from a column's values how it is to be read."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from .categories import Category, count_levels
+from .cells import Cells
+from .clocks import Clock, SpeltTimes, Times
+from .columns import Column
+from .numerals import NumberSpelling
+
+# The shares of the filled rows that must be numbers, or times, for that reading. Much
+# text passes for a date by chance, as the season "2010-11" does.
+MIN_NUMBERS, MIN_TIMES = 0.5, 0.9
+# Other cells among numbers are categories, and no slips, from this share of the rows or
+# this many different ones.
+MIN_OTHERS, MIN_DISTINCT_OTHERS = 0.02, 10
+# Among categories, fewer numbers than this have no order to add.
+MIN_DISTINCT_NUMBERS = 3
+# Up to this many values are categories, whatever they look like.
+FEW_LEVELS = 30
+# A column is nearly all distinct if this share of its values have a single row. Only
+# values with this many rows, and this share of all, are then kept as levels.
+MIN_SINGLE, MIN_FREQUENT_ROWS, MIN_FREQUENT = 0.9, 5, 0.01
+# Levels are also read as text if this share of them have several words.
+MIN_PHRASES = 0.25
+# Spellings of numbers and times have fewer shapes than this; free text has more.
+MAX_SHAPES = 5000
+# This many cells that were neither a number nor a time are remembered as such.
+MAX_MARKS = 20
+_DIGITS = re.compile(r"\d+")
+
+
+class Reading(NamedTuple):
+    """The ways in which one column is read.
+
+    Attributes
+    ----------
+    number : bool
+        Whether it has a slot among the numbers.
+    spelling : NumberSpelling, Clock or None
+        How that is filled, if not with plain numbers.
+    marks : tuple of str
+        Cells that were neither a number nor a time.
+    category : Category or None
+    text : bool
+    """
+
+    number: bool = False
+    spelling: NumberSpelling | Clock | None = None
+    marks: tuple[str, ...] = ()
+    category: Category | None = None
+    text: bool = False
+
+
+def row_counts(weight: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """Return the rows that each row stands for, which only the weights' ratios decide."""
+    if weight is None:
+        return np.ones(n_rows)
+    ratios = weight / weight[weight > 0].min()
+    whole = np.allclose(ratios, ratios.round(), rtol=0, atol=1e-6)
+    return ratios.round() if whole else (weight > 0).astype(float)
+
+
+def counted_cells(column: Column, rows: np.ndarray) -> tuple[Cells, np.ndarray]:
+    """Return the values of the rows that count, and the rows of each."""
+    cells = column.cells
+    counts = np.bincount(cells.rows, rows)
+    if counts.all():
+        return cells, counts
+    (kept,) = np.nonzero(counts)
+    return Cells([cells.values[i] for i in kept], np.arange(len(kept))), counts[kept]
+
+
+def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Reading:
+    """Decide how column j is read, given `row_counts` and whether it is a category."""
+    if isinstance(times := column.typed, Times) and not named:
+        offsets = times.offsets[rows > 0]
+        return Reading(True, Clock.of(times._replace(offsets=offsets)))
+    if column.typed is not None and not named:
+        return Reading(True)
+    column.refuse_long_text()
+    cells, counts = counted_cells(column, rows)
+    declared = named or column.categorical
+    empty = cells.gaps.all() and len(set(cells.texts)) == 1
+    if (empty or cells.numbers is not None) and not declared:
+        return Reading(True)
+    reading, doubt = Reading(), True
+    if not named and not cells.gaps.all() and len(cells.shapes) <= MAX_SHAPES:
+        reading, doubt = _find_numbers(cells, counts, column)
+    if not (doubt or declared):
+        return reading
+
+    levels = count_levels(cells.texts, counts)
+    sizes = np.array(list(levels.values()))
+    many = len(levels) > FEW_LEVELS
+    distinct = many and np.mean(sizes == 1) >= MIN_SINGLE
+    if many and not reading.number:
+        phrases = sum(" " in level for level in levels) >= MIN_PHRASES * len(levels)
+        reading = reading._replace(text=not _are_ids(levels) if distinct else phrases)
+    if declared or not distinct:
+        return reading._replace(category=Category(j, tuple(levels)))
+    least = max(MIN_FREQUENT_ROWS, MIN_FREQUENT * sizes.sum())
+    frequent = tuple(level for level, size in levels.items() if size >= least)
+    return reading._replace(category=Category(j, frequent, True) if frequent else None)
+
+
+def _find_numbers(
+    cells: Cells, counts: np.ndarray, column: Column
+) -> tuple[Reading, bool]:
+    """Return any reading as numbers or times, and whether these may be categories."""
+    filled = np.where(cells.gaps, 0, counts)
+    shares = filled / filled.sum()
+    number = NumberSpelling.learn(cells, counts)
+    numbers, bounds = number.read(cells)
+    spelt = SpeltTimes(cells)
+    kind = max(("date", "time", "duration"), key=lambda k: shares @ spelt.readable(k))
+    read, timed = ~np.isnan(numbers), spelt.readable(kind)
+
+    spelling: NumberSpelling | Clock = number
+    if filled @ timed > filled @ read and shares @ timed >= MIN_TIMES:
+        try:
+            order = spelt.find_order(column.name) if kind == "date" else ""
+            times = spelt.times(kind, order, column.name)
+        except ValueError:
+            if column.categorical or np.count_nonzero(filled) == 1:
+                return Reading(not column.categorical), False  # no date needs reading
+            raise
+        spelling, read, codes = Clock.of(times, order), timed, False
+    elif shares @ read < MIN_NUMBERS or (column.categorical and number.is_bare):
+        return Reading(), True
+    else:
+        codes = _may_be_codes(cells, read)
+    (others,) = np.nonzero(filled * (~read | bounds))
+    frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
+    if frequent and np.count_nonzero(read) < MIN_DISTINCT_NUMBERS:
+        return Reading(), True
+    marks = sorted((-filled[i], cells.texts[i]) for i in others)[:MAX_MARKS]
+    return Reading(True, spelling, tuple(text for _, text in marks)), bool(
+        codes or frequent
+    )
+
+
+def _may_be_codes(cells: Cells, read: np.ndarray) -> bool:
+    """Say whether digits have leading zeros, or no other reason to be text."""
+    texts = [cells.texts[i] for i in np.flatnonzero(read)]
+    digits = list(filter(str.isdigit, texts))
+    marked = any(isinstance(cells.values[i], str) for i in np.flatnonzero(~read))
+    padded = any(len(text) > 1 and text[0] == "0" for text in digits)
+    return padded or (len(digits) == len(texts) and not marked)
+
+
+def _are_ids(levels: dict[str, float]) -> bool:
+    """Recognise serial numbers such as "id-17", and tokens such as hashes and UUIDs."""
+    singles = [level for level, size in levels.items() if size == 1]
+    if len({_DIGITS.sub("", level) for level in singles}) == 1:
+        return True
+    tokens = [
+        len(level) >= 8 and " " not in level and len(_DIGITS.findall(level)) > 1
+        for level in singles
+    ]
+    return len(set(map(len, singles))) == 1 and bool(np.mean(tokens) > 0.5)
