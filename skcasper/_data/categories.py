@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections import Counter
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -90,7 +89,7 @@ class Category:
         if self.exact:
             late = sorted({_exact_key(cells.values[i]) for i in new})
         else:
-            late = list(count_levels([cells.texts[i] for i in new], counts[new]))
+            late = list(find_levels([cells.texts[i] for i in new], counts[new]))
         return replace(self, levels=(*self.levels, *late)) if late else self
 
     def _code(self, text: str, unseen: int) -> int:
@@ -117,19 +116,17 @@ class Category:
         return dict.fromkeys(GAP_MARKS, 0) | folded | keys | codes
 
 
-def count_levels(texts: list[str], counts: np.ndarray) -> dict[str, float]:
-    """Return the rows of each level, by its commonest spelling, in the keys' order."""
-    totals: Counter[str] = Counter()
-    spellings: dict[str, tuple[float, str]] = {}
+def find_levels(texts: list[str], counts: np.ndarray) -> tuple[str, ...]:
+    """Return the commonest spelling of each level, in the order of their keys."""
+    best: dict[str, tuple[float, str]] = {}
     for text, count in zip(texts, counts.tolist(), strict=True):
         found = key(text)
-        totals[found] += count
-        spellings[found] = min(spellings.get(found, (0, text)), (-count, text))
+        best[found] = min(best.get(found, (0, text)), (-count, text))
     # One reader of a file keeps "None" or "NA" where another makes it missing. Such a
     # word needs a level of its own only beside another kind of gap.
-    gaps = [found for found in totals if not found or found.lower() in NULL_WORDS]
+    gaps = [found for found in best if not found or found.lower() in NULL_WORDS]
     dropped = gaps if len(gaps) == 1 else [""]
-    return {spellings[k][1]: totals[k] for k in sorted(totals) if k not in dropped}
+    return tuple(best[found][1] for found in sorted(best) if found not in dropped)
 
 
 def _exact_key(value: Any) -> str:

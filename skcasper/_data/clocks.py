@@ -19,8 +19,10 @@ ORDERS = ("dmy", "mdy", "ymd")
 # A year of two digits lies in the century from this one: births go back further than
 # plans go forward.
 FIRST_SHORT_YEAR = 1940
-# Zones change their offset from UTC only on the quarter of an hour.
-_QUARTER_HOUR = 900
+# Python's zones fail near the years 1 and 9999, which stand for "never" in databases.
+_ZONED_DAYS = -700_000, 2_900_000
+
+zone_names = cache(zoneinfo.available_timezones)
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -87,6 +89,12 @@ class Times(NamedTuple):
     offsets: np.ndarray
     zone: str = ""
 
+    @classmethod
+    def at(cls, utc: np.ndarray, zone: str) -> Times:
+        """Return the dates in a named zone at these seconds of UTC."""
+        offsets = _zone_offsets(zone, utc)
+        return cls("date", utc + offsets, offsets, zone)
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -112,7 +120,7 @@ class Clock:
     @classmethod
     def of(cls, times: Times, order: str = "") -> Clock:
         """Return the clock on which these times stay as they are."""
-        if times.zone in _zone_names():
+        if times.zone:
             return cls(times.kind, order, times.zone, [])
         offsets = np.unique(times.offsets[~np.isnan(times.offsets)])
         return cls(times.kind, order, "", offsets.tolist())
@@ -127,7 +135,7 @@ class Clock:
         moved = ~np.isnan(times.offsets + seconds)
         utc = (seconds - times.offsets)[moved]
         if self.zone and self.zone != times.zone:
-            seconds[moved] = utc + _zone_offsets(self.zone, utc)
+            seconds[moved] = Times.at(utc, self.zone).seconds
         elif self.offsets:
             known = np.isin(times.offsets[moved], self.offsets)
             seconds[moved] = np.where(known, seconds[moved], utc + self.offsets[0])
@@ -162,8 +170,10 @@ class SpeltTimes:
     def times(self, kind: str, order: str, name: str) -> Times:
         """Read the values. An empty ``order`` is found from them."""
         if kind != "date":
-            seconds = self._times if kind == "time" else self._durations
-            return Times(kind, seconds, np.full(len(seconds), np.nan))
+            # "25:10" may follow a fit on times that all looked like times of day.
+            spans = self._times.copy()
+            np.copyto(spans, self._durations, where=np.isnan(spans))
+            return Times(kind, spans, np.full(len(spans), np.nan))
         order = order or self.find_order(name) or ORDERS[0]
         seconds = self._dates[ORDERS.index(order)]
         # Such a date shows that its neighbours, though valid, may be misread.
@@ -275,11 +285,18 @@ def _duration(match: re.Match, field: _Field) -> np.ndarray:
     return rest - days if " day" in match.string else -days - rest
 
 
-_zone_names = cache(zoneinfo.available_timezones)
-
-
 def _zone_offsets(zone: str, utc: np.ndarray) -> np.ndarray:
-    quarters, places = np.unique(utc // _QUARTER_HOUR, return_inverse=True)
+    """Return the seconds by which a zone is ahead of UTC at each time, or NaN."""
     local = partial(datetime.datetime.fromtimestamp, tz=zoneinfo.ZoneInfo(zone))
-    offsets = [local(quarter * _QUARTER_HOUR).utcoffset() for quarter in quarters]
-    return np.array(offsets, "m8[s]").astype(float)[places]
+
+    def look_up(times: np.ndarray) -> np.ndarray:
+        distinct, places = np.unique(np.nan_to_num(times), return_inverse=True)
+        offsets = [local(time).utcoffset() for time in distinct.tolist()]
+        return np.array(offsets, "m8[s]").astype(float)[places]
+
+    # Only the days on which the offset changes need a look-up for each time.
+    midnights = (utc // DAY).clip(*_ZONED_DAYS) * DAY
+    offsets = look_up(midnights)
+    changing = offsets != look_up(midnights + DAY)
+    offsets[changing] = look_up(utc[changing])
+    return np.where(np.isnan(utc), np.nan, offsets)

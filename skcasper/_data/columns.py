@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .cells import Cells
-from .clocks import Times
+from .clocks import Times, zone_names
 
 # Character n-grams suit titles and short notes, and take time for every character.
 MAX_TEXT_LENGTH = 10_000
@@ -120,8 +120,8 @@ class Columns:
                 isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes
             ]
         else:
-            dtypes = X.schema.dtypes()
-            self.plain = np.array([d.is_float() or d.is_integer() for d in dtypes])
+            dtypes, exotic = X.schema.dtypes(), (nw.Decimal, nw.Int128, nw.UInt128)
+            self.plain = np.array([d.is_numeric() and d not in exotic for d in dtypes])
 
     def __getitem__(self, j: int) -> Column:
         if j not in self._read:
@@ -189,13 +189,12 @@ def _from_series(name: str, series: Any) -> Column:
     dtype = series.dtype
     if dtype.is_numeric():
         return Column(name, series.to_list, series.cast(nw.Float64).to_numpy())
-    if dtype == nw.Datetime and dtype.time_zone:
-        wall, utc = (
-            _seconds(zoned.dt.replace_time_zone(None).to_numpy())
-            for zoned in (series, series.dt.convert_time_zone("UTC"))
-        )
-        times = Times("date", wall, (wall - utc).round(), dtype.time_zone)
-        return Column(name, series.to_list, times)
+    if zone := getattr(dtype, "time_zone", None):
+        if zone not in zone_names():  # a bare offset, which each value spells out
+            return Column(name, series.to_list)
+        # The libraries do not agree on what is left when another zone is dropped.
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Column(name, series.to_list, Times.at(_seconds(utc.to_numpy()), zone))
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return _from_array(name, series.to_numpy())
     return Column(name, series.to_list, categorical=dtype in (nw.Categorical, nw.Enum))

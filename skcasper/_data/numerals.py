@@ -97,7 +97,7 @@ class NumberSpelling:
             _decimal_mark(groups, counts, size),
             _most_common(currencies),
             _most_common(units),
-            _unit_factors(units, size),
+            _unit_factors(units, any(currencies), size),
         )
 
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
@@ -144,10 +144,11 @@ def _parse(cells: Cells) -> Iterator[_Group]:
         for separator in set(digits) - {"0", point}:
             spelt = spelt.replace(separator, "")
         numbers = np.array(spelt.replace(point, ".").split("\n"), float)
+        numbers[np.isinf(numbers)] = np.nan  # a code such as "12E345"
         negative = match["close"] or {"-", "–"} & {
             *match.group("sign", "late_sign", "last_sign")
         }
-        unit = (match["unit"] or "").lower().rstrip(". ").replace("0", "²")
+        unit = (match["unit"] or "").lower().rstrip(". ").replace("0", "2")
         yield _Group(
             places,
             -numbers if negative else numbers,
@@ -187,11 +188,13 @@ def _decimal_mark(groups: list[_Group], counts: np.ndarray, size: float) -> str:
     return "," if "." in doubtful and hundreds and not size < 1000 else "."
 
 
-def _unit_factors(counts: Counter[str], size: float) -> dict[str, float]:
+def _unit_factors(counts: Counter[str], money: bool, size: float) -> dict[str, float]:
     """Return the factors that bring a column to its most common unit."""
     main = _most_common(counts)
     if main == "%" and size <= 1:
         return {"": 1.0, "%": 0.01}
+    if money and main and main in _MULTIPLES:
+        return dict(_MULTIPLES)
     family = max(
         (family for family in _FAMILIES if main and main in family),
         key=lambda family: sum(counts[unit] for unit in family),

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import heapq
 import re
+from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
-from .categories import Category, count_levels
+from .categories import Category, find_levels
 from .cells import Cells
 from .clocks import Clock, SpeltTimes, Times
 from .columns import Column
@@ -32,6 +36,8 @@ MIN_PHRASES = 0.25
 MAX_SHAPES = 5000
 # This many cells that were neither a number nor a time are remembered as such.
 MAX_MARKS = 20
+# Values enough to tell IDs from words.
+ID_SAMPLE = 1000
 _DIGITS = re.compile(r"\d+")
 
 
@@ -44,15 +50,15 @@ class Reading(NamedTuple):
         Whether it has a slot among the numbers.
     spelling : NumberSpelling, Clock or None
         How that is filled, if not with plain numbers.
-    marks : tuple of str
-        Cells that were neither a number nor a time.
+    marks : tuple of str or None
+        Cells that were neither a number nor a time, or None if any cell is to be expected.
     category : Category or None
     text : bool
     """
 
     number: bool = False
     spelling: NumberSpelling | Clock | None = None
-    marks: tuple[str, ...] = ()
+    marks: tuple[str, ...] | None = ()
     category: Category | None = None
     text: bool = False
 
@@ -94,19 +100,33 @@ def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Readi
         reading, doubt = _find_numbers(cells, counts, column)
     if not (doubt or declared):
         return reading
+    return _with_words(reading, j, cells, counts, declared)
 
-    levels = count_levels(cells.texts, counts)
-    sizes = np.array(list(levels.values()))
-    many = len(levels) > FEW_LEVELS
-    distinct = many and np.mean(sizes == 1) >= MIN_SINGLE
-    if many and not reading.number:
-        phrases = sum(" " in level for level in levels) >= MIN_PHRASES * len(levels)
-        reading = reading._replace(text=not _are_ids(levels) if distinct else phrases)
-    if declared or not distinct:
-        return reading._replace(category=Category(j, tuple(levels)))
-    least = max(MIN_FREQUENT_ROWS, MIN_FREQUENT * sizes.sum())
-    frequent = tuple(level for level, size in levels.items() if size >= least)
-    return reading._replace(category=Category(j, frequent, True) if frequent else None)
+
+def _with_words(
+    reading: Reading, j: int, cells: Cells, counts: np.ndarray, declared: bool
+) -> Reading:
+    """Add the readings as a category and as text."""
+    single = (counts == 1) & ~cells.gaps
+    distinct = single.sum() > max(FEW_LEVELS, MIN_SINGLE * np.sum(~cells.gaps))
+    if partial := bool(distinct and not declared):
+        kept = counts >= max(MIN_FREQUENT_ROWS, MIN_FREQUENT * counts.sum())
+        levels = find_levels(list(compress(cells.texts, kept)), counts[kept])
+    else:
+        levels = find_levels(cells.texts, counts)
+
+    if reading.number:
+        text = False
+    elif distinct:
+        text = not _are_ids(compress(cells.texts, single))
+    else:
+        n_phrases = sum(" " in level for level in levels)
+        text = len(levels) > FEW_LEVELS and n_phrases >= MIN_PHRASES * len(levels)
+    return reading._replace(
+        category=Category(j, levels, partial) if levels or not partial else None,
+        text=text,
+        marks=reading.marks if partial and not text else None,
+    )
 
 
 def _find_numbers(
@@ -139,10 +159,9 @@ def _find_numbers(
     frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
     if frequent and np.count_nonzero(read) < MIN_DISTINCT_NUMBERS:
         return Reading(), True
-    marks = sorted((-filled[i], cells.texts[i]) for i in others)[:MAX_MARKS]
-    return Reading(True, spelling, tuple(text for _, text in marks)), bool(
-        codes or frequent
-    )
+    marks = tuple(sorted({cells.texts[i] for i in others}))
+    reading = Reading(True, spelling, marks if len(marks) <= MAX_MARKS else None)
+    return reading, bool(codes or frequent)
 
 
 def _may_be_codes(cells: Cells, read: np.ndarray) -> bool:
@@ -154,13 +173,16 @@ def _may_be_codes(cells: Cells, read: np.ndarray) -> bool:
     return padded or (len(digits) == len(texts) and not marked)
 
 
-def _are_ids(levels: dict[str, float]) -> bool:
+def _are_ids(texts: Iterable[str]) -> bool:
     """Recognise serial numbers such as "id-17", and tokens such as hashes and UUIDs."""
-    singles = [level for level, size in levels.items() if size == 1]
-    if len({_DIGITS.sub("", level) for level in singles}) == 1:
+    # A sample that does not depend on the order of the rows.
+    singles = heapq.nsmallest(
+        ID_SAMPLE, texts, lambda text: crc32(ascii(text).encode())
+    )
+    if len({_DIGITS.sub("", text) for text in singles}) == 1:
         return True
     tokens = [
-        len(level) >= 8 and " " not in level and len(_DIGITS.findall(level)) > 1
-        for level in singles
+        len(text) >= 8 and " " not in text and len(_DIGITS.findall(text)) > 1
+        for text in singles
     ]
     return len(set(map(len, singles))) == 1 and bool(np.mean(tokens) > 0.5)

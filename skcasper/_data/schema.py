@@ -37,7 +37,7 @@ class Schema:
     spellings : dict
         The `NumberSpelling` or `Clock` of each slot that did not hold plain numbers.
     marks : dict
-        For such a slot, cells that were neither a number nor a time.
+        The `Reading.marks` of slots.
     """
 
     header: Header
@@ -46,7 +46,7 @@ class Schema:
     categories: tuple[Category, ...] = ()
     text_columns: tuple[int, ...] = ()
     spellings: dict[int, NumberSpelling | Clock] = field(default_factory=dict)
-    marks: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    marks: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -162,12 +162,14 @@ class Schema:
     def _with_readings(self, readings: dict[int, Reading]) -> Schema:
         categories, texts = self.categories, self.text_columns
         spellings, marks = dict(self.spellings), dict(self.marks)
+        slots = {j: slot for slot, j in enumerate(self.number_columns.tolist())}
         for j, reading in readings.items():
             categories += (reading.category,) if reading.category else ()
             texts += (j,) if reading.text else ()
+            if j in slots:
+                marks[slots[j]] = reading.marks
             if reading.spelling:
-                slot = int(np.searchsorted(self.number_columns, j))
-                spellings[slot], marks[slot] = reading.spelling, reading.marks
+                spellings[slots[j]] = reading.spelling
         return replace(
             self,
             categories=categories,
@@ -208,24 +210,15 @@ class Schema:
             if low < high:
                 raise
             return np.full(len(column.to_list()), np.nan)  # it has had no influence
-        if low < high and self.number_columns[slot] not in self._open_columns:
-            kind = self.clocks.get(slot, "number")
-            refuse_unreadable(column, values, kind, self.marks.get(slot, ()))
+        if low < high and (marks := self.marks.get(slot, ())) is not None:
+            refuse_unreadable(column, values, self.clocks.get(slot, "number"), marks)
         return values
-
-    @cached_property
-    def _open_columns(self) -> set[int]:
-        """The columns with a reading in which any cell has a meaning."""
-        return {
-            *self.text_columns,
-            *(c.column for c in self.categories if not c.partial),
-        }
 
 
 def _as_numbers(reading: Reading, column: Column) -> Reading:
     """Return the reading of a column that has to hold numbers."""
     if reading.number and not isinstance(reading.spelling, Clock):
-        return Reading(True, reading.spelling, reading.marks)
+        return Reading(True, reading.spelling, reading.marks or ())
     refuse_unreadable(column, read_numbers(column, None, np.nan), "number", ())
     return Reading(True)
 
@@ -234,9 +227,7 @@ def _ranges(numbers: Any, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each column's least and greatest value in the kept rows, ignoring NaN."""
     numbers = numbers if kept.all() else numbers[np.flatnonzero(kept)]
     if not sparse.issparse(numbers):
-        return np.fmin.reduce(numbers).astype(float), np.fmax.reduce(numbers).astype(
-            float
-        )
+        return np.fmin.reduce(numbers), np.fmax.reduce(numbers)
     n_stored = np.bincount(numbers.indices, minlength=numbers.shape[1])
     low = np.where(n_stored < numbers.shape[0], 0, np.nan)
     high = low.copy()

@@ -117,7 +117,10 @@ def test_zones_are_converted_to_that_of_fit():
         assert_array_equal(read(local, given), seconds(wall))
     for given in (local, local.astype(str)):
         assert_array_equal(read(local.astype(str), given), seconds(wall))
-    assert_array_equal(read(tokyo.astype(str), local), read(tokyo))
+    fixed = local.tz_convert(datetime.timezone(datetime.timedelta(hours=9)))
+    for fitted in (tokyo.astype(str), fixed):
+        assert_array_equal(read(fitted, local), read(tokyo))
+    assert read(local, ["9999-12-31T23:00Z"]) > 2e11
 
 
 def test_times_of_day():
