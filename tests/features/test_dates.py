@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from skcasper._data.columns import as_table_like
+from skcasper._data.schema import Schema
+from skcasper._features.dates import Calendar
+
+
+def calendar_of(dates):
+    X = as_table_like(pd.DataFrame({"when": dates}))
+    schema = Schema.fit(X, np.ones(len(dates)), "from_dtype")
+    table = schema.read(X)
+    return Calendar.fit(schema, table, np.arange(len(dates))), table
+
+
+def test_the_cycles_are_those_of_the_calendar():
+    dates = pd.date_range("1967-02-27", periods=900, freq="61h").insert(5, pd.NaT)
+    calendar, table = calendar_of(dates)
+    expected = [
+        dates.hour,
+        dates.day_of_week,
+        dates.day - 1,
+        dates.month - 1,
+        dates.day_of_year - 1,
+    ]
+    assert_array_equal(calendar.transform(table, float), np.transpose(expected))
+
+
+@pytest.mark.parametrize(
+    ("step", "n_steps", "cycles"),
+    [("1h", 72, ("hour",)), ("1D", 300, ("weekday", "day")), ("7D", 5, ())],
+)
+def test_a_cycle_must_vary_and_come_round(step, n_steps, cycles):
+    assert (
+        calendar_of(pd.date_range("2024-01-01", periods=n_steps, freq=step))[0].cycles
+        == cycles
+    )
