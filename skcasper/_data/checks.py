@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._limits import MAX_BYTES
 from .cells import is_missing
+
+# A total is recognised among more values than this, despite rounding by this share.
+MIN_SUMMED, TOTALS_TOLERANCE = 10, 1e-4
 
 
 def _as_array(y: Any, name: str) -> np.ndarray:
@@ -56,7 +60,24 @@ def check_numbers(y: Any, name: str) -> np.ndarray:
             raise ValueError(
                 f"{name} must hold numbers for regression: {error}"
             ) from None
-    return check_array(array, ensure_2d=False, dtype=float, input_name=name)
+    array = check_array(array, ensure_2d=False, dtype=float, input_name=name)
+    _warn_of_totals(array.reshape(len(array), -1)[:, 0], name)
+    return array
+
+
+def _warn_of_totals(y: np.ndarray, name: str) -> None:
+    """Warn of a row that sums the others, as a spreadsheet's last one may."""
+    row = int(np.abs(y).argmax())
+    if (
+        np.count_nonzero(y) > MIN_SUMMED
+        and abs((y / y[row]).sum() - 2) < TOTALS_TOLERANCE
+    ):
+        warnings.warn(
+            f"Row {row} of {name}, counted from 0, is the sum of all the others. If it is "
+            "a row of totals, drop it: it will distort the fit.",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def check_labels(y: Any, name: str) -> np.ndarray:
