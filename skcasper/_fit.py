@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+import joblib
 import numpy as np
 
 from . import _report
@@ -105,15 +106,10 @@ def fit(
         rows = read(task, variant, given, earlier)
         loss, train = task.loss_for(rows.target), rows.samples[0]
         folds = split(rows, variant, loss, checkpoint)
-        encoding = variant.encoding(loss.classifies)
-        encoder = (
-            earlier.encoder
-            if earlier
-            else fit_encoder(rows.schema, train.table, folds, encoding)
-        )
-        if len(given) > 1:
-            _warn_if_far(encoder, rows.samples[1].table)
-        recipes, data = encode(rows, folds, encoder, variant, loss)
+        encoder, recipes, data = encode(rows, folds, variant, loss)
+        digest = joblib.hash(data) if settings.warm_start else ""
+        if digest != checkpoint.digest:
+            checkpoint = replace(checkpoint, digest=digest, stages={})
         problem = Problem(
             data,
             {view: encoder.layout(view, rows.schema) for view in data.views},
@@ -175,11 +171,15 @@ def split(rows: Rows, variant: Variant, loss: Loss, checkpoint: Checkpoint) -> F
 
 
 def encode(
-    rows: Rows, folds: Folds, encoder: Encoder, variant: Variant, loss: Loss
-) -> tuple[list[Recipe], Data]:
-    """Size the branches to the table, and make the views that they read."""
+    rows: Rows, folds: Folds, variant: Variant, loss: Loss
+) -> tuple[Encoder, list[Recipe], Data]:
+    """Fit the features, size the branches to them, and make the views that those read."""
     kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
-    some = encoder.transform(tables[0].take(kept[:SOME_ROWS]), ["plain"], float)[
+    encoding = variant.encoding(loss.classifies)
+    encoder, versions = fit_encoder(rows.schema, tables, rows.y, folds, encoding)
+    for table in tables[1:]:
+        _warn_if_far(encoder, table)
+    some = encoder.transform(tables[0].take(kept[:SOME_ROWS]), ["plain"], float, {})[
         "plain"
     ]
     n_inputs = n_values = some.shape[1]
@@ -199,10 +199,23 @@ def encode(
     weight = np.where(folds.weight, folds.weight, 1)
     if variant.relative_weights:
         weight[kept] /= weight[kept].mean()
-    views = encoder.encode(tables, {recipe.view for recipe in recipes})
-    return recipes, Data(
-        views, rows.y, weight.astype(np.float32), loss, folds.train, folds.held
+    names = sorted({recipe.view for recipe in recipes})
+    views = encoder.encode(tables, names, versions)
+    overlays = {
+        name: encoder.overlays(name, rows.schema, versions)
+        for name in names
+        if versions
+    }
+    data = Data(
+        views,
+        rows.y,
+        weight.astype(np.float32),
+        loss,
+        folds.train,
+        folds.held,
+        overlays,
     )
+    return encoder, recipes, data
 
 
 def grow(
@@ -245,13 +258,15 @@ def conclude(
         judged, raw = folds.spread(*growth.selection.held)
         score = task.score(rows.target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
+    views = {view for committee in growth.committees for view in committee.views}
     stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
     return Fitted(
-        Model(rows.schema, encoder, rows.target, tuple(growth.committees)),
+        Model(rows.schema, encoder.only(views), rows.target, tuple(growth.committees)),
         Checkpoint(
             checkpoint.seed,
             len(folds.train) - 1,
             checkpoint.params,
+            checkpoint.digest,
             stages if variant.settings.warm_start else {},
         ),
         _report.report(growth, held_out),
@@ -262,7 +277,7 @@ def _warn_if_far(encoder: Encoder, table: Table) -> None:
     step = encoder.steps.get("scaled")
     if step is None or not isinstance(step.feature, Standardised):
         return
-    values = encoder.values("numbers", table.take(slice(SOME_ROWS)), float, {})
+    values = encoder.joined(step.sources, table.take(slice(SOME_ROWS)), float, {})
     outside = (values < step.feature.low) | (values > step.feature.high)
     if outside.size > 1 and outside.mean() > 0.5:
         warnings.warn(

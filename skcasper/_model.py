@@ -15,10 +15,7 @@ from ._data.tasks import T
 from ._engine.branch import Stage
 from ._engine.committee import Committee, Scorer
 from ._engine.threads import single_threaded
-from ._features.encoder import SPARSE_TILE_ROWS, Encoder
-
-# New rows are read, and then passed through the networks, this many at a time.
-READ_ROWS, TILE_ROWS = 9600, 480
+from ._features.encoder import CHUNK_ROWS, Encoder
 
 Decoder = Callable[[np.ndarray], np.ndarray]
 
@@ -75,13 +72,10 @@ class Model(Generic[T]):
     def _raw_tiles(self, X: Any, scorer: Scorer) -> Iterator[np.ndarray]:
         members, views = scorer.committee.members, scorer.committee.views
         dtype = np.result_type(np.float32, *(m.network.weights for m in members))
-        sparse = any(self.encoder.views[name].sparse for name in views)
-        height = SPARSE_TILE_ROWS if sparse else TILE_ROWS
-        for table in self.schema.chunks(X, READ_ROWS):
-            for start in range(0, table.n_rows, height):
-                tile = table.take(slice(start, start + height))
+        for chunk in self.schema.chunks(X, CHUNK_ROWS):
+            for tile, known in self.encoder.tiles(chunk, views):
                 yield scorer.raw(
-                    tile.n_rows, self.encoder.transform(tile, views, dtype)
+                    tile.n_rows, self.encoder.transform(tile, views, dtype, known)
                 )
 
 
@@ -95,6 +89,8 @@ class Checkpoint:
     n_networks : int
     params : dict
         The parameters that the model depends on, and that may therefore not change.
+    digest : str
+        Stands for the rows, folds and parameters that led to ``stages``.
     stages : dict of str to tuple of Stage
         Each branch's stages, if ``warm_start`` was set. They only save time: the seed
         gives the same ones again.
@@ -103,4 +99,5 @@ class Checkpoint:
     seed: int
     n_networks: int
     params: dict[str, Any]
-    stages: dict[str, tuple[Stage, ...]]
+    digest: str = ""
+    stages: dict[str, tuple[Stage, ...]] = field(default_factory=dict)

@@ -22,7 +22,8 @@ from ._engine.activations import LEAK
 from ._engine.losses import MAX_EXPONENT
 from ._features.base import Feature
 from ._features.encoder import Encoder
-from ._features.numbers import Filled, Gaps, Numbers, Standardised, Untouched
+from ._features.imputation import Imputed
+from ._features.numbers import Filled, Gaps, Numbers, Standardised, Tails, Untouched
 from ._features.shapes import PiecewiseLinear, Unskewed, Whitened
 from ._model import Model
 
@@ -105,16 +106,44 @@ def _(feature: Whitened, op: _Graph, given: Any) -> Any:
     return op("MatMul", given, feature.matrix)
 
 
+@_feature.register
+def _(feature: Imputed, op: _Graph, given: Any) -> Any:
+    out, bounded = (
+        given,
+        op(
+            "Where",
+            op("IsNaN", given),
+            given,
+            op.clip(given, feature.low, feature.high),
+        ),
+    )
+    for proxies, slope, intercept in zip(
+        feature.proxies, feature.slope, feature.intercept, strict=True
+    ):
+        fill = op("Add", op("Mul", op.columns(bounded, proxies), slope), intercept)
+        out = op("Where", op("IsNaN", out), fill, out)
+    return out
+
+
+@_feature.register
+def _(feature: Tails, op: _Graph, given: Any) -> Any:
+    past = op(
+        "Mul",
+        op("Sub", op.columns(given, feature.sources), feature.start),
+        feature.slope,
+    )
+    return op.clip(op("Where", op("IsNaN", past), 0.0, past), 0.0, feature.height)
+
+
 def _views(op: _Graph, encoder: Encoder, X: Any) -> dict[str, Any]:
     @cache
-    def values(name: str | None) -> Any:
-        if name is None:
-            return X
+    def values(name: str) -> Any:
         step = encoder.steps[name]
-        return _feature(step.feature, op, values(step.source))
+        given = op.join(list(map(values, step.sources))) if step.sources else X
+        return _feature(step.feature, op, given)
 
     one = op("Where", op("IsNaN", op.columns(X, np.array([0]))), 1.0, 1.0)
-    return {
+    return {"ones": one} | {
         name: op.join([one, *map(values, view.steps)])
         for name, view in encoder.views.items()
     }
@@ -132,7 +161,7 @@ def _activate(op: _Graph, name: str, z: Any) -> Any:
 def _raw(op: _Graph, model: Model[Any], X: Any) -> Any:
     """Return the raw scores, of shape (n_rows, n_outputs)."""
     views, committee = _views(op, model.encoder, X), model.stages[-1]
-    one = op.columns(views["plain"], np.array([0]))
+    one = views["ones"]
     raw = op("MatMul", one, committee.offset[None])
     for member in committee.members:
         network = member.network

@@ -72,6 +72,6 @@ def test_what_cannot_be_exported_is_refused(X, c):
     frame = pd.DataFrame({"a": X[:, 0], "flag": X[:, 1] > 0})
     with pytest.raises(NotImplementedError, match=r"categorical columns \['flag'\]"):
         run(CasperClassifier(max_hidden=0).fit(frame, c), X[:, :2])
-    wide = sparse.eye(120, 600, format="csr")
+    wide = sparse.hstack([sparse.eye(120, 600), X], "csr")
     with pytest.raises(NotImplementedError, match="sparse"):
         run(CasperClassifier(max_hidden=0).fit(wide, c), wide.toarray())

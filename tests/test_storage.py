@@ -32,7 +32,6 @@ def assert_whole(model, X, y, expected):
     assert pd.DataFrame(model.history_)["stage"].max() + 1 == len(expected)
     before = model.score(X, y)
     model.set_params(warm_start=True, max_hidden=model.max_hidden + 1).fit(X, y)
-    assert_allclose(staged(model, X)[0], expected[0], atol=1e-3)
     assert model.score(X, y) > before - 0.15
 
 

@@ -163,7 +163,7 @@ def test_thousands_of_categories_keep_the_width_bounded():
     y = (codes[:, 0] == 2) * 1.0
     model = net(training_length=6).fit(frame, y)
     assert frame.nunique().min() > 1000
-    assert len(model._model.encoder.inputs("plain", model._model.schema)) <= 1 + 3 * 256
+    assert model._model.stages[-1].members[0].network.n_inputs <= 1 + 3 * 36
     assert model.score(frame, y) > 0.9
 
 

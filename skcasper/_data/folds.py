@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from .order import Order
 
 MIN_ROWS_TO_HOLD_OUT = 10
 MAX_FOLD_ROWS = 25_000
+# A training row's target encoding comes from the other parts of this many.
+N_PARTS = 5
 
 
-class Folds(NamedTuple):
+@dataclass(frozen=True)
+class Folds:
     """Who trains and who judges. Validation rows are numbered after the training rows.
 
     Attributes
@@ -29,6 +33,13 @@ class Folds(NamedTuple):
     held: list[np.ndarray]
     weight: np.ndarray
     twins: np.ndarray
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """Each row's part for cross-fitting, of shape (n_rows,)."""
+        parts, rows = np.zeros(len(self.weight), np.int8), self.train[-1]
+        parts[rows] = np.arange(len(rows)) % N_PARTS
+        return parts
 
     def spread(
         self, rows: np.ndarray, raw: np.ndarray

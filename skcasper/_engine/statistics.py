@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 from numpy.typing import ArrayLike
+
+# A value is wild if it lies this many times the range of the others beyond them.
+FAR = 8
+# With no more distinct values than this, none can be called wild.
+FEW_VALUES = 10
+# Up to this many wild rows at either end are strays. More are a tail or a code.
+MAX_STRAYS = 3
 
 
 class Distribution:
@@ -32,6 +41,46 @@ class Distribution:
         low, high = self.values[0] / 2, self.values[-1] / 2
         return bool(high - low > 2e-15 * max(abs(low), abs(high)))
 
+    def summary(self, n_values: int) -> Distribution:
+        """Return the distribution on about ``n_values`` of its values, with both ends."""
+        if len(self.values) <= n_values:
+            return self
+        places = np.linspace(0, len(self.values) - 1, n_values).round().astype(int)
+        middles = np.r_[0, (places[:-1] + places[1:] + 1) // 2]
+        middles[[1, -1]] = (
+            1,
+            places[-1],
+        )  # an end may be wild, so it stands for itself alone
+        summary = self.mapped(self.values[places])
+        summary.share = np.add.reduceat(self.share, middles)
+        return summary
+
+    def without_strays(self, n_rows: int) -> Distribution:
+        """Leave out the few wild values that stand all alone, as mistyped ones do."""
+        if len(self.values) <= FEW_VALUES:
+            return self
+        (low, high), kept = self.fences(), np.ones(len(self.values), bool)
+        for sign, fence in ((1, high), (-1, -low)):
+            # From the far end inwards, halved so that no difference overflows.
+            values = sign * self.values[::-sign] / 2
+            rows = self.share[::-sign][:MAX_STRAYS].cumsum() * n_rows
+            for n in np.flatnonzero(rows < MAX_STRAYS + 0.5) + 1:
+                gap = (values[n - 1] - values[n]) / FAR
+                if (
+                    values[n - 1] > fence / 2
+                    and gap > values[n] - values[-1 - MAX_STRAYS]
+                ):
+                    kept[::-sign][:n] = False
+        rest = self.mapped(self.values[kept])
+        rest.share = self.share[kept] / self.share[kept].sum()
+        return self if kept.all() else rest
+
+    def mapped(self, values: np.ndarray) -> Distribution:
+        """Return the distribution of a rising function, given its ``values``."""
+        mapped = copy.copy(self)
+        mapped.values = values
+        return mapped
+
     def quantile(self, q: ArrayLike) -> np.ndarray:
         places = np.searchsorted(self.share.cumsum(), np.asarray(q) - 1e-9)
         return self.values[places.clip(max=len(self.values) - 1)]
@@ -39,10 +88,10 @@ class Distribution:
     def fences(self) -> tuple[float, float]:
         """Return the range of the values, without those that are wildly far out."""
         # Quantiles of the distinct values: a column that is mostly 0 keeps its spread.
-        margin = -(-len(self.values) // 20) if len(self.values) > 10 else 0
+        margin = -(-len(self.values) // 20) if len(self.values) > FEW_VALUES else 0
         low, high = self.values[margin], self.values[-1 - margin]
         with np.errstate(over="ignore"):
-            reach = 8 * (high - low)
+            reach = FAR * (high - low)
             return max(self.values[0], low - reach), min(self.values[-1], high + reach)
 
     def moments(self, values: np.ndarray) -> tuple[float, float]:

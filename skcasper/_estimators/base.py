@@ -104,7 +104,7 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         else:
             params = {k: v for k, v in vars(self).items() if k in _FIXED_WHEN_WARM}
             checkpoint, earlier = (
-                Checkpoint(draw_seed(self.random_state), 0, params, {}),
+                Checkpoint(draw_seed(self.random_state), 0, params),
                 None,
             )
 

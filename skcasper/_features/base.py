@@ -29,17 +29,19 @@ class Feature(ABC):
 
     # Whether the outputs only add fine detail to those of another feature.
     detail: ClassVar[bool] = False
+    # Whether a row costs less in a long chunk than in a tile.
+    costly: ClassVar[bool] = False
 
     @abstractmethod
     def transform(self, given: Any, dtype: DTypeLike) -> Any:
         """Return an ndarray or a CSR array of shape (n_rows, n_outputs).
 
-        ``given`` is a `Table` or the source's outputs, and is not written to. The result
+        ``given`` is a `Table` or the sources' outputs, and is not written to. The result
         has at least the precision of ``dtype``.
         """
 
     def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
-        """Describe the outputs, given those of the source. A table's are its numbers."""
+        """Describe the outputs, given those of the sources. A table's are its numbers."""
         return given
 
 

@@ -14,9 +14,16 @@ from .._data.schema import Schema
 from .._data.table import MISSING, Table
 from .base import Feature, Output
 
-# In a column of more than FEW_LEVELS, a level on fewer than MIN_ROWS is pooled as rare.
-MIN_ROWS, FEW_LEVELS = 3, 10
+# Where not every level can have an indicator, one on fewer rows than this gets none.
+MIN_ROWS = 3
+# With this many levels on a single row each, more will come, and will be like those.
+MANY_SINGLES = 20
 AVERAGE = -1
+
+
+def is_open(counts: np.ndarray) -> bool:
+    """Say whether unseen levels are to be expected, given the rows of each level."""
+    return bool(np.count_nonzero(counts == 1) >= MANY_SINGLES)
 
 
 @dataclass(frozen=True)
@@ -45,19 +52,17 @@ class Levels:
         size = len(levels) + 2
         counts = np.bincount(codes[weight > 0], minlength=size)
         mass = np.bincount(codes, weight, size)
-        # The mass lets a weight of 3 count like three rows.
-        rows = np.maximum(counts, mass) if (weight % 1 == 0).all() else counts
         seen = 1 + np.flatnonzero(counts[1:])
-        by_mass = seen[np.argsort(-mass[seen], kind="stable")]
-        min_rows = MIN_ROWS if len(seen) > FEW_LEVELS else 1
-        own = np.sort(by_mass[rows[by_mass] >= min_rows][:most])
+        by_mass = seen[np.argsort(-(mass[seen] / mass.sum()).round(12), kind="stable")]
+        min_rows = MIN_ROWS if len(seen) > most else 1
+        own = np.sort(by_mass[counts[by_mass] >= min_rows][:most])
         labels = [levels[code - 1] for code in own.tolist()]
-        slots = np.full(size, AVERAGE, np.int32)
+        slots = np.full(size, len(own) if is_open(counts) else AVERAGE, np.int32)
         slots[seen], slots[own] = len(own), np.arange(len(own))
         if len(own) < len(seen):
             labels.append("(rare)")
+        slots[MISSING] = len(labels) if counts[MISSING] else AVERAGE
         if counts[MISSING]:
-            slots[slots == AVERAGE] = len(labels)
             labels.append("(missing)")
         if len(labels) < 2:
             return cls(np.full(1, AVERAGE, np.int32), (), np.zeros(0))

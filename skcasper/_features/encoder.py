@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,21 +12,23 @@ from scipy import sparse
 
 from .._data.schema import Schema
 from .._data.table import Table
+from .._engine.data import Overlay
 from .._engine.insertion import Layout
 from .._limits import MAX_MAGNITUDE
 from .base import Feature, Output
 
-# Training rows are encoded in tiles of about this many values, which stay in the cache.
-TILE_VALUES, MIN_TILE_ROWS = 2**18, 16
-SPARSE_TILE_ROWS = 4800
+# Rows are read, and costly features found, in chunks of this many.
+CHUNK_ROWS = 9600
+# Views are made in tiles of a chunk that stay in the cache.
+TILE_ROWS, SPARSE_TILE_ROWS = 480, 4800
 
 
 @dataclass(frozen=True)
 class Step:
-    """A feature, and the name of the step whose outputs it reads. None is the table."""
+    """A feature, and the steps whose outputs it reads. With none it reads the table."""
 
     feature: Feature
-    source: str | None = None
+    sources: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,18 @@ class View:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Named steps, which views may share, and named views."""
+    """Named steps, each after its sources, and named views that may share them."""
 
     steps: dict[str, Step]
     views: dict[str, View]
+
+    def only(self, views: Collection[str]) -> Encoder:
+        """Return an encoder with no more than these views need."""
+        needed = {step for view in views for step in self.views[view].steps}
+        for name in reversed(self.steps):
+            needed.update(self.steps[name].sources if name in needed else ())
+        steps = {name: step for name, step in self.steps.items() if name in needed}
+        return Encoder(steps, {k: view for k, view in self.views.items() if k in views})
 
     def values(
         self, name: str, table: Table, dtype: DTypeLike, known: dict[str, Any]
@@ -51,43 +61,79 @@ class Encoder:
         if name not in known:
             step = self.steps[name]
             given = (
-                self.values(step.source, table, dtype, known) if step.source else table
+                self.joined(step.sources, table, dtype, known)
+                if step.sources
+                else table
             )
             known[name] = step.feature.transform(given, dtype)
         return known[name]
 
+    def joined(
+        self,
+        names: Sequence[str],
+        table: Table,
+        dtype: DTypeLike,
+        known: dict[str, Any],
+    ) -> Any:
+        """Return the outputs of some steps side by side."""
+        parts = [self.values(name, table, dtype, known) for name in names]
+        return parts[0] if len(parts) == 1 else _join(parts, False, None)
+
     def transform(
-        self, table: Table, views: Collection[str], dtype: DTypeLike
+        self,
+        table: Table,
+        views: Collection[str],
+        dtype: DTypeLike,
+        known: dict[str, Any],
     ) -> dict[str, Any]:
         """Return some views of a tile, each of shape (n_rows, n_inputs)."""
-        known: dict[str, Any] = {}
-        found = {}
-        for name in views:
-            view = self.views[name]
-            with np.errstate(over="ignore"):  # callers refuse what is not finite
+        ones, found = np.ones((table.n_rows, 1)), {}
+        with np.errstate(over="ignore"):  # callers refuse what is not finite
+            for name in views:
+                view = self.views[name]
                 parts = [self.values(step, table, dtype, known) for step in view.steps]
-                found[name] = _join(
-                    [np.ones((table.n_rows, 1)), *parts], view.sparse, dtype
-                )
+                found[name] = _join([ones, *parts], view.sparse, dtype)
         return found
 
-    def tiles(self, table: Table, views: Collection[str]) -> Iterator[Table]:
-        """Cut a table into parts whose views suit the cache."""
-        height = SPARSE_TILE_ROWS
-        if not any(self.views[name].sparse for name in views):
-            first = self.transform(table.take(slice(1)), views, np.float32)
-            width = max(matrix.shape[1] for matrix in first.values())
-            height = max(TILE_VALUES // (width + 16), MIN_TILE_ROWS)
-        for start in range(0, table.n_rows, height):
-            yield table.take(slice(start, start + height))
+    def tiles(
+        self, chunk: Table, views: Collection[str]
+    ) -> Iterator[tuple[Table, dict[str, Any]]]:
+        """Cut a chunk into tiles, each with the outputs of the views' costly steps."""
+        used = [self.views[name] for name in views]
+        height = SPARSE_TILE_ROWS if any(view.sparse for view in used) else TILE_ROWS
+        if chunk.n_rows <= height:
+            yield chunk, {}
+            return
+        costly: dict[str, Any] = {}
+        for name in (name for view in used for name in view.steps):
+            if self.steps[name].feature.costly:
+                self.values(name, chunk, float, costly)
+        for start in range(0, chunk.n_rows, height):
+            rows = slice(start, start + height)
+            yield (
+                chunk.take(rows),
+                {name: values[rows] for name, values in costly.items()},
+            )
 
-    def encode(self, tables: Sequence[Table], views: Collection[str]) -> dict[str, Any]:
-        """Return float32 views of the rows of all ``tables``, one table after another."""
+    def encode(
+        self,
+        tables: Sequence[Table],
+        views: Collection[str],
+        versions: dict[str, np.ndarray],
+    ) -> dict[str, Any]:
+        """Return float32 views of the rows of all ``tables``, one table after another.
+
+        The outputs of the steps in ``versions`` are left at zero, for `overlays` to fill.
+        """
         n_rows, start = sum(table.n_rows for table in tables), 0
         found: dict[str, Any] = {}
-        for tile in (tile for table in tables for tile in self.tiles(table, views)):
-            for name, matrix in self.transform(tile, views, np.float32).items():
-                if not abs(matrix).max() < MAX_MAGNITUDE:
+        for tile, known in (
+            t for chunk in _chunks(tables) for t in self.tiles(chunk, views)
+        ):
+            for name, values in versions.items():
+                known[name] = np.zeros((tile.n_rows, values.shape[-1]), np.float32)
+            for name, matrix in self.transform(tile, views, np.float32, known).items():
+                if not max(matrix.max(), -matrix.min()) < MAX_MAGNITUDE:
                     raise ValueError(
                         "X has such large values that training would overflow. Rescale "
                         "it, or use scale=True."
@@ -104,12 +150,25 @@ class Encoder:
             for name, matrix in found.items()
         }
 
-    def outputs(self, name: str | None, schema: Schema) -> list[Output]:
-        """Describe a step's outputs, or with None the table's numbers."""
-        if name is None:
-            return [Output(schema.names[j], j) for j in schema.number_columns.tolist()]
+    def overlays(
+        self, view: str, schema: Schema, versions: dict[str, np.ndarray]
+    ) -> list[Overlay]:
+        """Return the inputs of a view that differ by fold."""
+        return [
+            Overlay(columns, versions[name].reshape(-1, versions[name].shape[-1]))
+            for name, columns in self.places(view, schema).items()
+            if name in versions
+        ]
+
+    def outputs(self, name: str, schema: Schema) -> list[Output]:
+        """Describe a step's outputs."""
         step = self.steps[name]
-        return step.feature.outputs(schema, self.outputs(step.source, schema))
+        given = [
+            output for source in step.sources for output in self.outputs(source, schema)
+        ]
+        if not step.sources:
+            given = [Output(schema.names[j], j) for j in schema.number_columns.tolist()]
+        return step.feature.outputs(schema, given)
 
     def inputs(self, view: str, schema: Schema) -> list[Output]:
         """Describe a view's inputs. The first, the constant, has the column -1."""
@@ -119,24 +178,35 @@ class Encoder:
             *(o for s in steps for o in self.outputs(s, schema)),
         ]
 
+    def places(self, view: str, schema: Schema) -> dict[str, slice]:
+        """Return where in a view the outputs of each of its steps lie."""
+        found, start = {}, 1
+        for name in self.views[view].steps:
+            found[name] = slice(start, start := start + len(self.outputs(name, schema)))
+        return found
+
     def layout(self, view: str, schema: Schema) -> Layout:
         """Return what a branch needs to know about a view."""
         inputs, groups = self.inputs(view, schema), dict[Output, int]()
-        detail = [
-            name for name in self.views[view].steps if self.steps[name].feature.detail
-        ]
-        n_detail = sum(len(self.outputs(name, schema)) for name in detail)
         numbers = [groups.setdefault(output, len(groups)) for output in inputs]
-        return Layout(len(inputs) - n_detail, groups=np.array(numbers))
+        places = self.places(view, schema).items()
+        detail = (
+            place.start for name, place in places if self.steps[name].feature.detail
+        )
+        return Layout(next(detail, len(inputs)), groups=np.array(numbers))
 
 
-def _join(parts: list[Any], as_sparse: bool, dtype: DTypeLike) -> Any:
+def _chunks(tables: Iterable[Table]) -> Iterator[Table]:
+    for table in tables:
+        for start in range(0, table.n_rows, CHUNK_ROWS):
+            yield table.take(slice(start, start + CHUNK_ROWS))
+
+
+def _join(parts: list[Any], as_sparse: bool, dtype: DTypeLike | None) -> Any:
     if as_sparse:
         blocks = [sparse.csr_array(part) for part in parts]
         return sparse.csr_array(sparse.hstack(blocks, "csr", dtype))
-    dense = [part.T if type(part) is np.ndarray else _dense(part).T for part in parts]
+    dense = [
+        part.T if isinstance(part, np.ndarray) else part.toarray().T for part in parts
+    ]
     return np.concatenate(dense, dtype=dtype).T
-
-
-def _dense(part: Any) -> np.ndarray:
-    return part.toarray() if sparse.issparse(part) else np.asarray(part)

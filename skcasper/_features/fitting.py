@@ -1,21 +1,23 @@
 """Choose and fit the features of a table.
 
-Every view has the table's numbers, flags for their gaps, indicators of its categories and
-its sparse columns. They differ in how they encode the numbers:
+The views share the features of gaps, categories, text and sparse columns. They differ in
+how they encode numbers, among which are dates and their calendar cycles:
 
 plain
-    Standardised.
+    Standardised, and clipped where they are far out.
 white
-    Also decorrelated.
+    Also decorrelated, with a linear input for each long tail that was clipped.
 knots
-    Unskewed, and their piecewise-linear encoding comes last.
+    Unskewed, which compresses the tails. Their piecewise-linear encoding comes last.
 trunk
     Like plain, but after the inputs of a trunk that was trained elsewhere.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,151 +27,256 @@ from .._data.matrices import each_column
 from .._data.schema import Schema
 from .._data.table import Table
 from .._engine.statistics import Distribution
+from .base import Feature
 from .categories import Indicators, Levels
+from .dates import Calendar
+from .effects import CategoryKeys, Effects, NumberKeys, acts_as_codes, encoded_targets
 from .encoder import Encoder, Step, View
-from .numbers import Filled, Gaps, Numbers, Standardised, Untouched
+from .imputation import Imputed
+from .numbers import Filled, Gaps, Numbers, Standardised, Tails, Untouched
+from .options import Detail, Encoding
 from .shapes import PiecewiseLinear, Unskewed, Whitened
-from .sparse import SparseNumbers, dense_slots
+from .sparse import SparseGaps, SparseNumbers, dense_slots
+from .text import Text
 
 # Views are sparse with more indicators than the first, or with more than the second that
 # hold more values than the third.
-MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 50, 2**24
-
-
-@dataclass(frozen=True)
-class Detail:
-    """The options of the views "knots" and "white".
-
-    Attributes
-    ----------
-    n_pieces, min_pieces : int
-        The pieces per column, and the fewest that are worth having.
-    max_pieces, max_piece_values : int
-        Limits on the pieces of all columns together, and on their values over all rows.
-    height : float
-        The rise of a piece.
-    max_whitened, whitening_rows : int
-        The most columns that are decorrelated, and the rows on which that is learnt.
-    whitening_floor : float
-    """
-
-    n_pieces: int
-    min_pieces: int
-    max_pieces: int
-    max_piece_values: int
-    height: float
-    max_whitened: int
-    whitening_rows: int
-    whitening_floor: float
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """A variant's choice of features.
-
-    Attributes
-    ----------
-    margin : float or None
-        Numbers are bounded this many training ranges beyond the training range. With None
-        they are neither scaled nor bounded.
-    max_levels : int
-        The most levels of a column that get an indicator each.
-    detail : Detail or None
-    untouched : bool
-        Whether the view "trunk" starts with the columns of X as they are.
-    """
-
-    margin: float | None
-    max_levels: int
-    detail: Detail | None = None
-    untouched: bool = False
-
-
-def assemble(steps: dict[str, Step]) -> Encoder:
-    """Return an encoder whose views read those of the usual steps that exist."""
-
-    def view(*names: str) -> View:
-        return View(tuple(name for name in names if name in steps), as_sparse)
-
-    def first(*names: str) -> str:
-        return next((name for name in names if name in steps), "")
-
-    as_sparse = any(
-        isinstance(step.feature, SparseNumbers)
-        or getattr(step.feature, "sparse", False)
-        for step in steps.values()
-    )
-    shared = "gaps", "indicators", "sparse"
-    views = {
-        "plain": view("scaled", *shared),
-        "white": view(first("whitened", "scaled"), *shared),
-        "knots": view(first("unskewed", "scaled"), *shared, "pieces"),
-        "trunk": view("untouched", "scaled", *shared),
-    }
-    return Encoder(steps, views)
+MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 100, 2**26
+# A column with more levels than this also gets a target and a count encoding.
+FEW_LEVELS = 10
+# A column's distribution is summarised by this many values, and tested for codes on this
+# many rows.
+SUMMARY_VALUES, CODE_ROWS = 20_000, 100_000
 
 
 def fit_encoder(
-    schema: Schema, table: Table, folds: Folds, encoding: Encoding
-) -> Encoder:
-    """Learn the features from the rows that networks may train on."""
-    weight = folds.weight[: table.n_rows]
-    numbers, n_rows = table.numbers, int(np.count_nonzero(weight))
-    if sparse.issparse(numbers):
-        numbers = numbers[np.flatnonzero(weight)]
-    dense = dense_slots(numbers)
-    steps = _fit_numbers(table, dense, weight, encoding)
-    if encoding.detail and "unskewed" in steps:
-        some = folds.train[-1][: encoding.detail.whitening_rows]
-        z = assemble(steps).values("scaled", table.take(some), float, {})
-        if 2 <= z.shape[1] <= encoding.detail.max_whitened:
-            whitened = Whitened.fit(z, weight[some], encoding.detail.whitening_floor)
-            steps["whitened"] = Step(whitened, "scaled")
-    if len(dense) < numbers.shape[1]:
-        rest = SparseNumbers.fit(numbers, dense, encoding.margin)
-        steps |= {"sparse": Step(rest)} if len(rest.slots) else {}
-    columns = tuple(
-        Levels.fit(codes, weight, category.levels, encoding.max_levels)
-        for codes, category in zip(table.codes.T, schema.categories, strict=True)
-    )
-    if width := sum(len(column.labels) for column in columns):
-        many = width > MAX_DENSE_INDICATORS or (
-            width > FEW_INDICATORS and width * n_rows > MAX_INDICATOR_VALUES
-        )
-        steps["indicators"] = Step(Indicators(columns, many or "sparse" in steps))
+    schema: Schema, tables: list[Table], y: np.ndarray, folds: Folds, encoding: Encoding
+) -> tuple[Encoder, dict[str, np.ndarray]]:
+    """Learn the features from the rows that networks may train on.
+
+    Parameters
+    ----------
+    schema : Schema
+    tables : list of Table
+        The training rows, and any validation rows.
+    y : ndarray of shape (n_outputs, n_rows)
+        The encoded targets of all of them.
+    folds : Folds
+    encoding : Encoding
+
+    Returns
+    -------
+    encoder : Encoder
+    versions : dict of str to ndarray of shape (1 + n_networks, n_rows, n_outputs)
+        For each step that was learnt from y, the values that the networks train on.
+    """
+    fitter = _Fitter(schema, tables, y, folds, encoding)
+    fitter.add_numbers(fitter.add_sparse())
+    fitter.add_indicators()
+    fitter.add_text()
+    fitter.add_effects()
     if encoding.untouched:
-        steps["untouched"] = Step(Untouched())
-    return assemble(steps)
+        fitter.add("untouched", Untouched())
+    return fitter.encoder(), fitter.versions
 
 
-def _fit_numbers(
-    table: Table, slots: np.ndarray, weight: np.ndarray, encoding: Encoding
-) -> dict[str, Step]:
-    kept, flagged, columns = [], [], []
-    for slot, column in zip(slots, each_column(table.numbers, slots), strict=True):
-        seen = Distribution(column, weight)
-        if len(seen.values) and np.isnan(column[weight > 0]).any():
-            flagged.append(slot)
-        if seen.varies:
-            kept.append(slot)
-            columns.append(seen)
-    steps = {"gaps": Step(Gaps(np.array(flagged)))} if flagged else {}
-    if not kept:
-        return steps
-    steps["numbers"] = Step(Numbers(np.array(kept)))
-    scaled = Standardised.fit(columns, encoding.margin or 0.0)
-    if encoding.margin is None:
-        return steps | {"scaled": Step(Filled(scaled.centre), "numbers")}
-    steps["scaled"] = Step(scaled, "numbers")
-    if detail := encoding.detail:
-        for place, seen in enumerate(columns):
-            seen.values = scaled.of_column(place, seen.values)
-        steps["unskewed"] = Step(Unskewed.fit(columns), "scaled")
-        most = min(
-            detail.max_pieces, detail.max_piece_values // int(np.count_nonzero(weight))
+@dataclass
+class _Fitter:
+    """Collects the steps of an encoder. A step that has nothing to encode is left out."""
+
+    schema: Schema
+    tables: list[Table]
+    y: np.ndarray
+    folds: Folds
+    encoding: Encoding
+    steps: dict[str, Step] = field(default_factory=dict)
+    versions: dict[str, np.ndarray] = field(default_factory=dict)
+    as_sparse: bool = False
+    # The places, among the numbers and the calendar, of many-valued whole numbers.
+    integers: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.table, self.rows = self.tables[0], self.folds.train[-1]
+        self.weight = self.folds.weight[: self.table.n_rows]
+
+    def existing(self, *names: str) -> tuple[str, ...]:
+        return tuple(name for name in names if name in self.steps)
+
+    def add(self, name: str, feature: Feature, *sources: str) -> None:
+        self.steps[name] = Step(feature, self.existing(*sources))
+
+    def values(self, table: Table, *names: str) -> Any:
+        return Encoder(self.steps, {}).joined(self.existing(*names), table, float, {})
+
+    def encoder(self) -> Encoder:
+        def first(*names: str) -> tuple[str, ...]:
+            return self.existing(*names)[:1]
+
+        texts = [name for name in self.steps if name.startswith("text")]
+        shared = "gaps", "indicators", "effects", *texts, "sparse", "sparse gaps"
+        order = {
+            "plain": ("scaled", *shared),
+            "white": (*first("whitened", "scaled"), "tails", *shared),
+            "knots": (*first("unskewed", "scaled"), *shared, "pieces"),
+            "trunk": ("untouched", "scaled", *shared),
+        }
+        views = {
+            k: View(self.existing(*names), self.as_sparse) for k, names in order.items()
+        }
+        return Encoder(self.steps, views)
+
+    def add_sparse(self) -> np.ndarray:
+        """Add the numbers that stay sparse, and return the slots of the others."""
+        numbers = self.table.numbers
+        if not sparse.issparse(numbers):
+            return np.arange(numbers.shape[1])
+        numbers = numbers[self.rows]
+        dense = np.union1d(
+            dense_slots(numbers), np.array(list(self.schema.clocks), int)
         )
-        n_pieces = min(detail.n_pieces, most // len(slots))
+        rest = SparseNumbers.fit(numbers, dense, self.encoding.margin)
+        if len(rest.slots):
+            self.add("sparse", rest)
+        if len((gaps := SparseGaps.fit(numbers, dense)).slots):
+            self.add("sparse gaps", gaps)
+        self.as_sparse = bool(self.existing("sparse", "sparse gaps"))
+        return dense
+
+    def add_numbers(self, slots: np.ndarray) -> None:
+        kept, flagged, columns = [], [], []
+        for slot, column in zip(
+            slots, each_column(self.table.numbers, slots), strict=True
+        ):
+            seen = Distribution(column, self.weight)
+            if len(seen.values) and np.isnan(column[self.weight > 0]).any():
+                flagged.append(slot)
+            if seen.varies:
+                kept.append(slot)
+                columns.append(seen.summary(SUMMARY_VALUES))
+        if flagged:
+            self.add("gaps", Gaps(np.array(flagged)))
+        if not kept:
+            return
+        self.add("numbers", Numbers(np.array(kept)))
+        calendar = Calendar.fit(self.schema, self.table, self.rows)
+        if calendar.cycles:
+            self.add("calendar", calendar)
+            columns += [
+                Distribution(column, self.weight).summary(SUMMARY_VALUES)
+                for column in self.values(self.table, "calendar").T
+            ]
+        margin, detail = self.encoding.margin, self.encoding.detail
+        if margin is not None and detail:
+            self._add_detail(columns, margin, detail)
+            return
+        scaled = Standardised.fit(columns, margin or 0.0)
+        plain = Filled(scaled.centre) if margin is None else scaled
+        self.add("scaled", plain, "numbers", "calendar")
+
+    def _add_detail(
+        self, whole: list[Distribution], margin: float, detail: Detail
+    ) -> None:
+        self.integers = [
+            place
+            for place, seen in enumerate(whole)
+            if len(seen.values) > FEW_LEVELS and not (seen.values % 1).any()
+        ]
+        columns = [seen.without_strays(len(self.rows)) for seen in whole]
+        scaled = Standardised.fit(columns, margin).without_room(columns, whole)
+        sources = self._add_correlated(scaled, detail)
+        tails = Tails.fit(whole, scaled, detail.max_tails, margin)
+        if len(tails.sources):
+            self.add("tails", tails, *sources)
+
+        unclipped = scaled.widened(columns, margin)
+        self.add("unclipped", unclipped, *sources)
+        columns = [
+            z.mapped(unclipped.of_column(j, z.values)) for j, z in enumerate(columns)
+        ]
+        self.add("unskewed", Unskewed.fit(columns), "unclipped")
+        most = min(detail.max_pieces, detail.max_piece_values // len(self.rows))
+        n_pieces = min(detail.n_pieces, most // len(columns))
         if n_pieces >= detail.min_pieces:
-            pieces = PiecewiseLinear.fit(columns, n_pieces, detail.height)
-            steps |= {"pieces": Step(pieces, "scaled")} if len(pieces.sources) else {}
-    return steps
+            fences = scaled.transform(np.array([scaled.low, scaled.high]), float).T
+            pieces = PiecewiseLinear.fit(columns, fences, n_pieces, detail.height)
+            if len(pieces.sources):
+                self.add("pieces", pieces, "unclipped")
+
+    def _add_correlated(self, scaled: Standardised, detail: Detail) -> tuple[str, ...]:
+        """Impute, scale and decorrelate. Return the steps that give the unscaled values."""
+        sources: tuple[str, ...] = ("numbers", "calendar")
+        if not 2 <= len(scaled.centre) <= detail.max_correlated:
+            self.add("scaled", scaled, *sources)
+            return sources
+        rows = self.rows[: detail.correlation_rows]
+        some = self.table.take(rows)
+        imputed = Imputed.fit(self.values(some, *sources), scaled)
+        if len(imputed.proxies):
+            self.add("imputed", imputed, *sources)
+            sources = ("imputed",)
+        self.add("scaled", scaled, *sources)
+        z = self.values(some, "scaled")
+        self.add(
+            "whitened",
+            Whitened.fit(z, self.weight[rows], detail.whitening_floor),
+            "scaled",
+        )
+        return sources
+
+    def add_indicators(self) -> None:
+        columns = tuple(
+            Levels.fit(codes, self.weight, category.levels, self.encoding.max_levels)
+            for codes, category in zip(
+                self.table.codes.T, self.schema.categories, strict=True
+            )
+        )
+        if width := sum(len(column.labels) for column in columns):
+            self.as_sparse |= width > MAX_DENSE_INDICATORS or (
+                width > FEW_INDICATORS and width * len(self.rows) > MAX_INDICATOR_VALUES
+            )
+            self.add("indicators", Indicators(columns, self.as_sparse))
+
+    def add_text(self) -> None:
+        some = self.table.texts[self.rows[: self.encoding.text_rows]]
+        for place, texts in enumerate(some.T):
+            if text := Text.fit(texts, place, self.encoding.text_width):
+                self.add(f"text {place}", text)
+
+    def add_effects(self) -> None:
+        """Encode the categories of many levels, and the numbers that act as codes."""
+        sizes = {
+            place: len(category.levels) + 2
+            for place, category in enumerate(self.schema.categories)
+            if np.count_nonzero(np.bincount(self.table.codes[self.rows, place]))
+            > FEW_LEVELS
+        }
+        if not sizes and not self.integers:
+            return
+        y = encoded_targets(self.y, self.rows)
+        if sizes:
+            self.add("category keys", CategoryKeys(np.array(list(sizes))))
+        if coded := dict(self._coded_numbers(y)):
+            keys = NumberKeys(np.array(list(coded)), tuple(coded.values()))
+            self.add("number keys", keys, "numbers", "calendar")
+        if sources := self.existing("category keys", "number keys"):
+            effects, self.versions["effects"] = Effects.fit(
+                np.vstack([self.values(table, *sources) for table in self.tables]),
+                [*sizes.values(), *(len(values) + 2 for values in coded.values())],
+                y,
+                self.folds,
+            )
+            self.add("effects", effects, *sources)
+
+    def _coded_numbers(self, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield the places and the values of the numbers that act as codes."""
+        if not self.integers or not self.encoding.detail:
+            return
+        some = self.rows[:CODE_ROWS]
+        values = self.values(self.table.take(some), "numbers", "calendar")
+        coded = (
+            place for place in self.integers if acts_as_codes(values[:, place], y[some])
+        )
+        for place, _ in zip(
+            coded, range(self.encoding.detail.max_number_keys), strict=False
+        ):
+            yield place, np.unique(values[~np.isnan(values[:, place]), place])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from .._data.schema import Schema
 from .._data.table import Table
 from .._engine.statistics import Distribution
 from .base import Feature, Output, pick
+
+# Even the longest tail is cut at this many times the range of a column's ordinary values.
+MAX_REACH = 1e4
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,29 @@ class Standardised(Feature):
             found.append((low, high, centre, scale))
         return cls(*np.reshape(found, (-1, 4)).T.copy())
 
+    def without_room(
+        self, columns: Sequence[Distribution], whole: Sequence[Distribution]
+    ) -> Standardised:
+        """Clip the strays, which ``whole`` has and ``columns`` lack, to the next value."""
+        ends, all_ends = (_ends(some) for some in (columns, whole))
+        low, high = np.where(ends != all_ends, ends, [[-np.inf], [np.inf]])
+        return replace(
+            self, low=np.maximum(self.low, low), high=np.minimum(self.high, high)
+        )
+
+    def widened(self, columns: Sequence[Distribution], margin: float) -> Standardised:
+        """Return the same scaling with bounds that leave room for the wild values too."""
+        least, most = _ends(columns)
+        with np.errstate(over="ignore"):
+            room, reach = margin * (most - least), MAX_REACH * (self.high - self.low)
+            low = np.where(least < self.low, least - room, self.low).clip(
+                self.low - reach
+            )
+            high = np.where(most > self.high, most + room, self.high).clip(
+                None, self.high + reach
+            )
+        return replace(self, low=low, high=high)
+
     def of_column(self, place: int, values: np.ndarray) -> np.ndarray:
         """Standardise some values of one column."""
         clipped = values.clip(self.low[place], self.high[place])
@@ -106,3 +132,53 @@ class Standardised(Feature):
         z /= self.scale
         z[np.isnan(z)] = 0
         return z
+
+
+@dataclass(frozen=True)
+class Tails(Feature):
+    """What clipping took off some columns, so that a linear relation stays exact.
+
+    Attributes
+    ----------
+    sources, start, slope : ndarray of shape (n_tails,)
+        Each output is ``clip((x[source] - start) * slope, 0, height)``, or 0 in a gap.
+    height : float
+    """
+
+    sources: np.ndarray
+    start: np.ndarray
+    slope: np.ndarray
+    height: float
+
+    @classmethod
+    def fit(
+        cls,
+        columns: Sequence[Distribution],
+        scaled: Standardised,
+        most: int,
+        margin: float,
+    ) -> Tails:
+        """Cover the ``most`` heaviest tails, each rising to 1 at its last value."""
+        found = []
+        for source, seen in enumerate(columns):
+            for sign, bound in ((-1, scaled.low[source]), (1, scaled.high[source])):
+                beyond = sign * seen.values > sign * bound
+                if beyond.any():
+                    slope = 1 / (seen.values[::-sign][0] - bound)
+                    found.append(
+                        (-seen.share[beyond].sum().round(9), source, bound, slope)
+                    )
+        _, sources, start, slope = np.reshape(sorted(found)[:most], (-1, 4)).T.copy()
+        return cls(sources.astype(int), start, slope, 1 + margin)
+
+    def transform(self, given: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        past = (given[:, self.sources] - self.start) * self.slope
+        return np.minimum(np.fmax(past, 0), self.height)
+
+    def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
+        return pick(given, self.sources)
+
+
+def _ends(columns: Sequence[Distribution]) -> np.ndarray:
+    """Return the least and the greatest values, with the shape (2, n_columns)."""
+    return np.transpose([seen.values[[0, -1]] for seen in columns])

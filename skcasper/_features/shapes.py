@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -92,18 +93,30 @@ class PiecewiseLinear(Feature):
 
     @classmethod
     def fit(
-        cls, columns: Sequence[Distribution], n_pieces: int, height: float
+        cls,
+        columns: Sequence[Distribution],
+        fences: np.ndarray,
+        n_pieces: int,
+        height: float,
     ) -> PiecewiseLinear:
-        found = []
+        """``fences``, of shape (n_columns, 2), bound each column's ordinary values."""
+        spans = []
         for source, z in enumerate(columns):
-            if len(z.values) <= 2:
-                continue
-            knots = np.unique(z.quantile(np.linspace(0, 1, n_pieces + 1)))
-            for start, step in zip(knots, np.diff(knots), strict=False):
-                mean = np.sum(((z.values - start) / step).clip(0, 1) * z.share)
-                found.append((source, start, 1 / step, mean))
-        sources, starts, slopes, means = np.reshape(found, (-1, 4)).T.copy()
-        return cls(sources.astype(int), starts, slopes, means, height)
+            if len(z.values) > 2:
+                knots = _knots(z, n_pieces)
+                # A knot at the fence keeps a wild value from flattening the last piece.
+                knots = np.unique(
+                    np.r_[knots, fences[source].clip(knots[0], knots[-1])]
+                )
+                spans += [(source, *pair) for pair in pairwise(knots)]
+        sources, start, end = np.reshape(spans, (-1, 3)).T.copy()
+        mean = [
+            np.sum(((columns[j].values - a) / (b - a)).clip(0, 1) * columns[j].share)
+            for j, a, b in spans
+        ]
+        return cls(
+            sources.astype(int), start, 1 / (end - start), np.array(mean), height
+        )
 
     def transform(self, given: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         past = given.T.take(self.sources, axis=0).T
@@ -116,6 +129,17 @@ class PiecewiseLinear(Feature):
 
     def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
         return pick(given, self.sources)
+
+
+def _knots(z: Distribution, n_pieces: int) -> np.ndarray:
+    """Return every value, or quantiles in which a common value takes up only one piece."""
+    if len(z.values) <= n_pieces + 1:
+        return z.values
+    capped = z.mapped(z.values)
+    for _ in range(8):
+        capped.share = np.minimum(capped.share, 1 / n_pieces)
+        capped.share /= capped.share.sum()
+    return capped.quantile(np.linspace(0, 1, n_pieces + 1))
 
 
 @dataclass(frozen=True)

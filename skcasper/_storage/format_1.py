@@ -35,7 +35,7 @@ def read(
         _stages(state["models"]),
     )
     return model, Checkpoint(
-        state["seed"], len(attributes["n_hidden_"]), state["params"], {}
+        state["seed"], len(attributes["n_hidden_"]), state["params"]
     )
 
 
@@ -94,11 +94,11 @@ def _scalings(numeric: dict[str, Any]) -> dict[str, Step]:
         return [numeric[key] for key in keys.split()]
 
     if not numeric["scaled"]:
-        return {"scaled": Step(Filled(numeric["centre"]), "numbers")}
+        return {"scaled": Step(Filled(numeric["centre"]), ("numbers",))}
     steps = {
-        "scaled": Step(Standardised(*arrays("low high centre scale")), "numbers"),
+        "scaled": Step(Standardised(*arrays("low high centre scale")), ("numbers",)),
         "unskewed": Step(
-            Unskewed(*arrays("pivot stretch bent_centre bent_scale")), "scaled"
+            Unskewed(*arrays("pivot stretch bent_centre bent_scale")), ("scaled",)
         ),
     }
     if len(numeric["ramp_column"]):
@@ -106,9 +106,9 @@ def _scalings(numeric: dict[str, Any]) -> dict[str, Step]:
             "ramp_column ramp_start ramp_slope ramp_centre"
         )
         pieces = PiecewiseLinear(sources, start, slope, mean, PIECE_HEIGHT)
-        steps["pieces"] = Step(pieces, "scaled")
+        steps["pieces"] = Step(pieces, ("scaled",))
     if numeric["whitening"] is not None:
-        steps["whitened"] = Step(Whitened(numeric["whitening"]), "scaled")
+        steps["whitened"] = Step(Whitened(numeric["whitening"]), ("scaled",))
     return steps
 
 

@@ -17,7 +17,16 @@ from .._data.targets import Classes, Quantities
 from .._engine.branch import Stage
 from .._engine.committee import Committee, Member
 from .._engine.network import Network
-from .._features import categories, numbers, shapes, sparse
+from .._features import (
+    categories,
+    dates,
+    effects,
+    imputation,
+    numbers,
+    shapes,
+    sparse,
+    text,
+)
 from .._features.encoder import Encoder, Step, View
 from .._model import Checkpoint, Model
 
@@ -25,7 +34,7 @@ from .._model import Checkpoint, Model
 # format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages"),
-    "checkpoint": (Checkpoint, "seed n_networks params stages"),
+    "checkpoint": (Checkpoint, "seed n_networks params digest stages"),
     # Reading
     "schema": (
         Schema,
@@ -40,7 +49,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "classes": (Classes, "classes learnt link multilabel"),
     # Features
     "encoder": (Encoder, "steps views"),
-    "step": (Step, "feature source"),
+    "step": (Step, "feature sources"),
     "view": (View, "steps sparse"),
     "numbers": (numbers.Numbers, "slots"),
     "gaps": (numbers.Gaps, "slots"),
@@ -53,6 +62,14 @@ PARTS: dict[str, tuple[type, str]] = {
     "sparse": (sparse.SparseNumbers, "slots scale bound"),
     "indicators": (categories.Indicators, "columns sparse"),
     "levels": (categories.Levels, "slots labels shares"),
+    "tails": (numbers.Tails, "sources start slope height"),
+    "imputed": (imputation.Imputed, "proxies slope intercept low high"),
+    "sparse_gaps": (sparse.SparseGaps, "slots"),
+    "calendar": (dates.Calendar, "slots cycles"),
+    "text": (text.Text, "place grams rarity directions centre"),
+    "category_keys": (effects.CategoryKeys, "places"),
+    "number_keys": (effects.NumberKeys, "places values"),
+    "effects": (effects.Effects, "tables"),
     # Networks
     "committee": (Committee, "members offset"),
     "member": (Member, "name view network share n_trunk"),

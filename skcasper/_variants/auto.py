@@ -14,7 +14,7 @@ from .._engine.solvers.annealed import Annealed
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.marquardt import Marquardt
 from .._engine.solvers.optimizers import Shrinkage
-from .._features.fitting import Detail, Encoding
+from .._features.options import Detail, Encoding
 from .base import CRITERIA, Shape, Variant
 
 # On more rows than MEDIUM, two networks that train longer do as well as four. On more than
@@ -29,9 +29,11 @@ DETAIL = Detail(
     max_pieces=200,
     max_piece_values=2**23,
     height=0.45,
-    max_whitened=300,
-    whitening_rows=20_000,
+    max_tails=16,
+    max_correlated=300,
+    correlation_rows=20_000,
     whitening_floor=0.01,
+    max_number_keys=8,
 )
 CLASSIFIER_PIECES = 8
 

@@ -17,13 +17,15 @@ from .._engine.data import Data
 from .._engine.insertion import Layout
 from .._engine.recipes import Recipe
 from .._engine.selection import BestStage, Criteria, Incumbent, Selection
-from .._features.fitting import Encoding
+from .._features.options import Encoding
 from .._limits import MAX_BYTES
 from .._settings import Settings
 
 # Numbers are bounded this many training ranges beyond the training range.
 MARGIN = 2.0
-MAX_LEVELS = 255
+# The indicators of a categorical column, the inputs of a text column, and the rows from
+# which those are learnt.
+MAX_LEVELS, TEXT_WIDTH, TEXT_ROWS = 32, 24, 5000
 CRITERIA = Criteria(min_gain=0.003, plateau=0.9, by_heart=0.15)
 # One network of this size is past the limit on memory already.
 MAX_HIDDEN = 40_000
@@ -106,7 +108,9 @@ class Variant(ABC):
 
     def encoding(self, classifies: bool) -> Encoding:
         margin = MARGIN if self.settings.scale else None
-        return Encoding(margin, MAX_LEVELS, untouched=self.reads_untouched)
+        return Encoding(
+            margin, MAX_LEVELS, TEXT_WIDTH, TEXT_ROWS, untouched=self.reads_untouched
+        )
 
     def recipes(self, shape: Shape) -> list[Recipe]:
         """Return a recipe per branch, or refuse a fit that is too large."""

@@ -38,6 +38,8 @@ def test_unskewing_makes_a_log_normal_column_normal_and_keeps_its_order(Z):
 
 def test_pieces_rise_between_neighbouring_quantiles():
     z = np.arange(5.0)[:, None]
-    pieces = PiecewiseLinear.fit(distributions(z), n_pieces=2, height=10.0)
+    pieces = PiecewiseLinear.fit(
+        distributions(z), np.array([[-9, 9]]), n_pieces=2, height=10.0
+    )
     found = pieces.transform(np.array([[-9.0], [1], [3], [9]]), float)
     assert_allclose(found + [7, 3], [[0, 0], [5, 0], [10, 5], [10, 10]], atol=1e-9)

@@ -1,0 +1,210 @@
+"""Target and count encodings, fitted inside each fold.
+
+*Keys* are codes as in a `Table`: 0 is missing, and the last one is any unseen level.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._data.folds import N_PARTS, Folds
+from .._data.schema import Schema
+from .._data.table import MISSING, Table
+from .._engine.statistics import Distribution
+from .base import Feature, Output, pick
+from .categories import is_open
+
+# Of many classes or outputs, only those that vary most are encoded.
+MAX_OUTPUTS = 8
+# Bounds on the weight, in rows, that pulls a level's mean to the overall one.
+MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
+# Added to the spread of the log counts, so that nearly equal counts stay nearly equal.
+COUNT_FLOOR = 0.3
+# Whole numbers count as codes if the means of y at neighbouring values differ this many
+# times as much as chance would have it, and by this many standard errors.
+MIN_ROUGHNESS, MIN_EVIDENCE = 1.5, 5.0
+
+
+@dataclass(frozen=True)
+class CategoryKeys(Feature):
+    """The codes of the categories at some ``places``."""
+
+    places: np.ndarray
+
+    def transform(self, given: Table, dtype: DTypeLike) -> np.ndarray:
+        return given.codes[:, self.places]
+
+    def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
+        columns = [schema.categories[place].column for place in self.places.tolist()]
+        return [Output(schema.names[column], column) for column in columns]
+
+
+@dataclass(frozen=True)
+class NumberKeys(Feature):
+    """Codes for the numbers at some ``places``, by each column's sorted ``values``."""
+
+    places: np.ndarray
+    values: tuple[np.ndarray, ...]
+
+    def transform(self, given: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        out = np.empty((len(given), len(self.places)), np.int32, "F")
+        for codes, place, values in zip(out.T, self.places, self.values, strict=True):
+            column = given[:, place]
+            found = np.searchsorted(values, column).clip(max=len(values) - 1)
+            codes[:] = 1 + np.where(values[found] == column, found, len(values))
+            codes[np.isnan(column)] = MISSING
+        return out
+
+    def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
+        return pick(given, self.places)
+
+
+def acts_as_codes(column: np.ndarray, y: np.ndarray) -> bool:
+    """Say whether y, of shape (n_rows, n_outputs), jumps between neighbouring values."""
+    known = ~np.isnan(column)
+    _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+    y = y[known]
+    if not 3 <= len(counts) <= len(y) / 2:
+        return False
+    means = np.transpose([np.bincount(codes, output) / counts for output in y.T])
+    noise = np.square(y - means[codes]).sum() / (len(y) - len(counts))
+    # A mean's distance from the middle of its neighbours', over what noise would give.
+    jumps = np.square(means[1:-1] - (means[:-2] + means[2:]) / 2).sum(axis=1)
+    chance = 1 / counts[1:-1] + (1 / counts[:-2] + 1 / counts[2:]) / 4
+    ratios = jumps / (chance * noise + 1e-12)
+    error = max(ratios.std() / 2, 2) / len(ratios) ** 0.5
+    return bool(ratios.mean() > max(MIN_ROUGHNESS, 1 + MIN_EVIDENCE * error))
+
+
+def encoded_targets(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Turn targets of shape (n_outputs, n_rows) into the (n_rows, n_kept) to average."""
+    spread = y[:, rows].std(axis=1) if len(y) > MAX_OUTPUTS else np.ones(len(y))
+    kept = y[np.sort(np.argsort(-spread, kind="stable")[:MAX_OUTPUTS])].astype(float)
+    for output in kept:  # a wild target would swamp its level
+        output.clip(*Distribution(output[rows], np.ones(len(rows))).fences(), output)
+    return kept.T
+
+
+@dataclass(frozen=True)
+class Effects(Feature):
+    """For each column of keys, its level's mean targets and the log of its count.
+
+    Attributes
+    ----------
+    tables : tuple of float32 ndarray of shape (n_codes, n_targets + 1)
+    """
+
+    tables: tuple[np.ndarray, ...]
+
+    @classmethod
+    def fit(
+        cls, keys: np.ndarray, sizes: list[int], y: np.ndarray, folds: Folds
+    ) -> tuple[Effects, np.ndarray]:
+        """Learn the tables, and the values that the networks train on.
+
+        Parameters
+        ----------
+        keys : int ndarray of shape (n_rows, n_keys)
+        sizes : list of int
+            The number of codes in each column.
+        y : ndarray of shape (n_rows, n_targets)
+        folds : Folds
+
+        Returns
+        -------
+        effects : Effects
+        versions : float32 ndarray of shape (1 + n_networks, n_rows, n_outputs)
+            As the final training and then each fold sees them. A fold's values come from
+            its training rows alone, and a training row's from the other parts of those.
+        """
+        width, tables = y.shape[1] + 1, []
+        versions = np.empty(
+            (len(folds.train), len(keys), width * len(sizes)), np.float32
+        )
+        for place, (codes, size) in enumerate(zip(keys.T, sizes, strict=True)):
+            for version, rows in enumerate([folds.train[-1], *folds.train[:-1]]):
+                table, crossed = _cross_fit(codes[rows], size, y[rows], folds, rows)
+                if not version:
+                    scaling = _Scaling.fit(crossed, codes[rows])
+                    tables.append(scaling.apply(table))
+                values = scaling.apply(table)[codes]
+                values[rows] = scaling.apply(crossed)
+                versions[version, :, place * width : (place + 1) * width] = values
+        return cls(tuple(tables)), versions
+
+    def transform(self, given: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        pairs = zip(self.tables, given.T, strict=True)
+        return np.hstack([table.take(codes, 0, mode="clip") for table, codes in pairs])
+
+    def outputs(self, schema: Schema, given: list[Output]) -> list[Output]:
+        kinds = ["effect"] * (self.tables[0].shape[1] - 1) + ["count"]
+        return [Output(f"{name} {kind}", j) for name, j in given for kind in kinds]
+
+
+class _Scaling(NamedTuple):
+    """Standardises the effects and the log count of one column."""
+
+    spread: float
+    count_centre: float
+    count_spread: float
+    # Whether unseen levels are to be expected. If not, they get the average count.
+    is_open: bool
+
+    @classmethod
+    def fit(cls, crossed: np.ndarray, codes: np.ndarray) -> _Scaling:
+        effects, counts = crossed[:, :-1], crossed[:, -1]
+        spread = np.sqrt(np.mean(effects**2)) + 1e-6
+        return cls(
+            spread,
+            counts.mean(),
+            counts.std() + COUNT_FLOOR,
+            is_open(np.bincount(codes)),
+        )
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        counts = (values[:, -1] - self.count_centre) / self.count_spread
+        counts *= self.is_open | (values[:, -1] > 0)
+        return np.c_[values[:, :-1] / self.spread, counts].astype(np.float32)
+
+
+def _cross_fit(
+    codes: np.ndarray, size: int, y: np.ndarray, folds: Folds, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a row per code from all of ``rows``, and one per row from the other parts."""
+    weight = folds.weight[rows] / folds.weight[rows].mean()
+    y = y - weight @ y / len(y)
+    cells = codes * N_PARTS + folds.parts[rows]
+    summed = [*(y.T * weight), weight, None]
+    by_part = np.transpose(
+        [np.bincount(cells, term, size * N_PARTS) for term in summed]
+    )
+    whole = by_part.reshape(size, N_PARTS, -1).sum(axis=1)
+    others = whole[codes] - by_part[cells]
+    others[:, -1] *= N_PARTS / (N_PARTS - 1)
+    prior = _prior(whole[whole[:, -1] > 0], weight @ np.square(y).sum(axis=1))
+
+    def encode(sums: np.ndarray) -> np.ndarray:
+        return np.c_[sums[:, :-2] / (sums[:, -2:-1] + prior), np.log1p(sums[:, -1])]
+
+    return encode(whole), encode(others)
+
+
+def _prior(sums: np.ndarray, total: float) -> float:
+    """Return the variance within levels over that between them (empirical Bayes).
+
+    ``sums`` has each level's summed targets, weight and count. ``total`` is the sum of
+    squares of the centred targets.
+    """
+    mass, n_levels, n_rows = sums[:, -2], len(sums), sums[:, -1].sum()
+    if not 2 <= n_levels < n_rows - 5:
+        return MAX_PRIOR
+    explained = np.sum(np.square(sums[:, :-2]).sum(axis=1) / mass)
+    within = (total - explained) / (n_rows - n_levels)
+    between = (explained - within * (n_levels - 1)) / (
+        n_rows - mass @ mass / n_rows + 1e-9
+    )
+    return float(np.clip(within / max(between, 1e-12), MIN_PRIOR, MAX_PRIOR))
