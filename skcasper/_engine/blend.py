@@ -71,7 +71,9 @@ class Judge:
 
     def typical_loss(self, raw: np.ndarray) -> float:
         """Return the mean loss without its wild rows: the yardstick for a gain."""
-        return self._typical(self._values(raw))
+        # Held-out rows cannot vouch for a log loss below that of one unseen mistake.
+        floor = self._data.loss.classifies / len(self._used)
+        return max(self._typical(self._values(raw)), floor)
 
     def evidence(self, raw: np.ndarray, rival: np.ndarray) -> float:
         """Return by how many standard errors the loss of ``raw`` is the lower."""
