@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -13,21 +13,20 @@ import joblib
 import numpy as np
 
 from . import _report
+from ._calibration import correction
 from ._data import folds as splitting
-from ._data.checks import check_weight
-from ._data.columns import as_table_like
+from ._data import reading
 from ._data.folds import Folds
 from ._data.order import order_rows
+from ._data.reading import Given, Rows
 from ._data.schema import Schema
-from ._data.table import Sample, Table
-from ._data.targets import Target
-from ._data.tasks import Task
+from ._data.table import Table
+from ._data.tasks import Targets, Task
 from ._engine.data import Data
 from ._engine.growth import Growth
-from ._engine.losses import Loss
 from ._engine.recipes import Recipe
 from ._engine.threads import single_threaded
-from ._engine.workers import Runner, workers
+from ._engine.workers import workers
 from ._features.encoder import Encoder
 from ._features.fitting import fit_encoder
 from ._features.numbers import Standardised
@@ -37,15 +36,6 @@ from ._variants.base import Problem, Shape, Variant
 
 # Rows enough to tell how dense a view is, or whether X_val is on another scale.
 SOME_ROWS = 500
-
-
-class Given(NamedTuple):
-    """Rows as the user gave them. ``suffix`` ends the names of their arguments."""
-
-    X: Any
-    y: Any
-    weight: Any
-    suffix: str = ""
 
 
 class Fitted(NamedTuple):
@@ -65,17 +55,15 @@ class Watcher(Protocol):
         """Return whether growth should stop."""
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The training sample, any validation sample, and how they were read.
+class Setup(NamedTuple):
+    """All that is settled before the first stage."""
 
-    ``y`` has the encoded targets of both, with the shape (n_outputs, n_rows).
-    """
-
-    schema: Schema
-    target: Target
-    samples: list[Sample]
-    y: np.ndarray
+    task: Task[Any]
+    rows: Rows
+    targets: Targets
+    folds: Folds
+    encoder: Encoder
+    checkpoint: Checkpoint
 
 
 def fit(
@@ -100,83 +88,90 @@ def fit(
         The model from which a warm start goes on.
     watcher : Watcher
     """
-    settings, started = variant.settings, time.monotonic()
-    deadline = started + (np.inf if settings.max_time is None else settings.max_time)
     with single_threaded():
-        rows = read(task, variant, given, earlier)
-        loss, train = task.loss_for(rows.target), rows.samples[0]
-        folds = split(rows, variant, loss, checkpoint)
-        encoder, recipes, data = encode(rows, folds, variant, loss)
-        digest = joblib.hash(data) if settings.warm_start else ""
+        rows = read(task, variant, given, earlier.schema if earlier else None)
+        targets = task.encode(task.fit(rows.samples[0]), rows.samples)
+        folds = split(rows, targets, variant, checkpoint.seed)
+        encoder, recipes, data = encode(rows, targets, folds, variant)
+        digest = joblib.hash(data) if variant.settings.warm_start else ""
         if digest != checkpoint.digest:
             checkpoint = replace(checkpoint, digest=digest, stages={})
         problem = Problem(
             data,
             {view: encoder.layout(view, rows.schema) for view in data.views},
-            rows.target,
-            train.table.n_rows,
+            targets.target,
+            len(rows.samples[0].y),
             checkpoint.seed,
-            deadline,
             earlier.stages[0] if earlier else None,
             checkpoint.stages,
         )
-        growth = Growth(variant.start(problem, recipes), deadline)
-        fitted = partial(
-            conclude, task, variant, rows, folds, encoder, growth, checkpoint
+        setup = Setup(task, rows, targets, folds, encoder, checkpoint)
+        growth = Growth(variant.start(problem, recipes), variant.deadline)
+        closed = grow(
+            growth, variant, watcher, partial(conclude, setup, growth, variant)
         )
-        with workers(growth.branches[0].data, settings.n_jobs) as run:
-            grow(growth, run, watcher, fitted, started if settings.verbose else None)
-        return fitted()
+        if closed:
+            calibrate(setup, growth, variant)
+        return conclude(setup, growth, variant)
 
 
 def read(
-    task: Task[Any], variant: Variant, given: list[Given], earlier: Model[Any] | None
+    task: Task[Any], variant: Variant, given: list[Given], schema: Schema | None
 ) -> Rows:
-    """Check X, y and the weights, and settle how they are read."""
-    schema, samples = earlier.schema if earlier else None, []
-    for X, y, weight, suffix in given:
-        X, y = as_table_like(X), task.check(y, f"y{suffix}")
-        if len(y) != X.shape[0]:
-            raise ValueError(
-                f"Found inconsistent numbers of samples: X{suffix} has {X.shape[0]} "
-                f"rows and y{suffix} has {len(y)}."
-            )
-        weight = check_weight(weight, len(y), f"sample_weight{suffix}")
-        if schema is None:
-            named = variant.settings.categorical_features
-            schema = Schema.fit(X, weight, named, variant.reads_untouched)
-            variant.check(schema)
-            if variant.settings.verbose:
-                print(*schema.describe(), sep="\n")
-        samples.append(Sample(schema.read(X), y, weight))
-    assert schema is not None
-    target = earlier.target if earlier else task.fit(samples[0])
-    samples = task.weigh(target, samples)
-    y = [target.encode(s, f"y{g.suffix}") for s, g in zip(samples, given, strict=True)]
-    return Rows(schema, target, samples, np.hstack(y))
-
-
-def split(rows: Rows, variant: Variant, loss: Loss, checkpoint: Checkpoint) -> Folds:
-    """Settle which rows each network trains on, and which judge it."""
-    train, *validation = rows.samples
-    order = order_rows(
-        train.table, rows.y[:, : len(train.y)], train.weight, checkpoint.seed
+    """Check the rows, and settle how their columns are read."""
+    settings = variant.settings
+    if settings.cv is not None and (len(given) > 1 or not variant.holds_out):
+        raise ValueError(
+            "cv says which rows to hold out, so it cannot go with X_val, "
+            'early_stopping=False or variant="ma".'
+        )
+    named = settings.categorical_features
+    rows = reading.read(
+        task, given, schema, named, variant.reads_untouched, settings.cv
     )
-    n_networks = checkpoint.n_networks or variant.n_networks(len(order.rows))
+    variant.check(rows.schema)
+    if settings.verbose and schema is None:
+        print(*rows.schema.describe(), sep="\n")
+    return rows
+
+
+def split(rows: Rows, targets: Targets, variant: Variant, seed: int) -> Folds:
+    """Settle which rows each network trains on, and which judge it."""
+    (weight, *validation), asked = targets.weights, variant.settings.n_networks
+    y, eligible = targets.y[:, : len(weight)], np.ones(len(weight), bool)
+    order = order_rows(
+        rows.samples[0].table, y, weight, seed, rows.groups, rows.splits is None
+    )
+    if rows.splits is not None:
+        folds = splitting.given_splits(order, rows.splits, eligible)
+        if asked not in (None, n_splits := len(folds.train) - 1):
+            raise ValueError(
+                f"n_networks={asked}, but cv gives {n_splits} splits, one for each."
+            )
+        return folds
+    n_networks = variant.n_networks(len(order.rows))
     if validation:
-        return splitting.given_validation(order, validation[0].weight, n_networks)
+        return splitting.given_validation(order, validation[0], n_networks)
     if not variant.holds_out:
         return splitting.no_validation(order, n_networks)
-    return splitting.random_folds(order, rows.y, loss, n_networks)
+    if rows.groups is not None:
+        n_groups = len(np.unique(rows.groups[order.rows]))
+        if n_groups < max(asked or 0, 2):
+            raise ValueError(
+                f"groups has {n_groups} group(s) of positive weight, but the folds need "
+                f"{max(asked or 0, 2)}."
+            )
+        n_networks = min(n_networks, n_groups)
+    return splitting.random_folds(order, y, targets.loss, n_networks, eligible)
 
 
 def encode(
-    rows: Rows, folds: Folds, variant: Variant, loss: Loss
+    rows: Rows, targets: Targets, folds: Folds, variant: Variant
 ) -> tuple[Encoder, list[Recipe], Data]:
     """Fit the features, size the branches to them, and make the views that those read."""
     kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
-    encoding = variant.encoding(loss.classifies)
-    encoder, versions = fit_encoder(rows.schema, tables, rows.y, folds, encoding)
+    encoding = variant.encoding(targets.loss.classifies)
+    encoder, versions = fit_encoder(rows.schema, tables, targets.y, folds, encoding)
     for table in tables[1:]:
         _warn_if_far(encoder, table)
     some = encoder.transform(tables[0].take(kept[:SOME_ROWS]), ["plain"], float, {})[
@@ -189,16 +184,20 @@ def encode(
         len(kept),
         n_inputs,
         n_values,
-        len(rows.y),
-        loss.classifies,
+        len(targets.y),
+        targets.loss.classifies,
         len(folds.train) - 1,
         bool(folds.held),
     )
     recipes = variant.recipes(shape)
-    # Rows that no network sees get the weight 1, which lets an unweighted fit skip weights.
-    weight = np.where(folds.weight, folds.weight, 1)
+    if rows.groups is not None or rows.splits is not None:
+        recipes = [replace(recipe, refit=True) for recipe in recipes]
+
+    weight = folds.weight.copy()
     if variant.relative_weights:
         weight[kept] /= weight[kept].mean()
+    # Rows that no network sees get the weight 1, which lets an unweighted fit skip weights.
+    weight = np.where(weight, weight, 1).astype(np.float32)
     names = sorted({recipe.view for recipe in recipes})
     views = encoder.encode(tables, names, versions)
     overlays = {
@@ -207,68 +206,69 @@ def encode(
         if versions
     }
     data = Data(
-        views,
-        rows.y,
-        weight.astype(np.float32),
-        loss,
-        folds.train,
-        folds.held,
-        overlays,
+        views, targets.y, weight, targets.loss, folds.train, folds.held, overlays
     )
     return encoder, recipes, data
 
 
 def grow(
-    growth: Growth,
-    run: Runner,
-    watcher: Watcher,
-    fitted: Callable[[], Fitted],
-    started: float | None,
-) -> None:
-    """Run the stages. Unless ``started`` is None, print each with the time since."""
+    growth: Growth, variant: Variant, watcher: Watcher, fitted: Callable[[], Fitted]
+) -> bool:
+    """Run the stages and the closing training. Return False if the watcher stopped them."""
     watcher.begin(growth.max_stages)
-    while not growth.done:
-        watcher.begin_stage()
-        growth.grow(run)
-        if started is not None:
-            print(_report.stage_line(growth, time.monotonic() - started))
-        if watcher.end_stage(fitted):
-            return
-    growth.close(run)
+    with workers(growth.branches[0].data, variant.settings.n_jobs) as run:
+        while not growth.done:
+            watcher.begin_stage()
+            growth.grow(run)
+            if not np.isfinite(growth.branches[0].stages[0].train_loss).all():
+                raise ValueError(
+                    "Training overflowed on the large values in X, y or sample_weight. "
+                    "Rescale them, or use scale=True."
+                )
+            if variant.settings.verbose:
+                print(_report.stage_line(growth, time.monotonic() - variant.started))
+            if watcher.end_stage(fitted):
+                return False
+        growth.close(run)
+    return True
 
 
-def conclude(
-    task: Task[Any],
-    variant: Variant,
-    rows: Rows,
-    folds: Folds,
-    encoder: Encoder,
-    growth: Growth,
-    checkpoint: Checkpoint,
-) -> Fitted:
+def calibrate(setup: Setup, growth: Growth, variant: Variant) -> None:
+    """Correct the last model's shares and offset on its own training rows."""
+    (_, rows, targets, folds, encoder, _), selection = setup, growth.selection
+    logged, validated = targets.loss.link == "log", len(rows.samples) > 1
+    if selection.keeps_incumbent or not (variant.calibrates or logged):
+        return
+    model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
+    kept = folds.train[-1]
+    raw = model.raw(rows.samples[0].table, kept).T
+    weight = folds.weight[kept] / folds.weight[kept].mean()
+    # An offset that validation rows chose may know of a shift, and stays if it can.
+    found = correction(
+        raw, targets.y[:, kept], weight, targets.loss, logged or not validated
+    )
+    growth.committees[-1] = found.apply(growth.committees[-1])
+    if validated and selection.held:  # these rows are scored by the model itself
+        held, raw = selection.held
+        selection.held = held, found.factor * raw + found.shift[:, None]
+
+
+def conclude(setup: Setup, growth: Growth, variant: Variant) -> Fitted:
     """Return the best model so far, and what its held-out rows say about it."""
-    if not np.isfinite(growth.branches[0].stages[0].train_loss).all():
-        raise ValueError(
-            "Training overflowed on the large values in X, y or sample_weight. "
-            "Rescale them, or use scale=True."
-        )
+    task, rows, targets, folds, encoder, checkpoint = setup
     held_out = None
     if growth.selection.held:
         sample = rows.samples[-1]
         judged, raw = folds.spread(*growth.selection.held)
-        score = task.score(rows.target, raw, sample.y[judged], sample.weight[judged])
+        score = task.score(targets.target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
     views = {view for committee in growth.committees for view in committee.views}
     stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
     return Fitted(
-        Model(rows.schema, encoder.only(views), rows.target, tuple(growth.committees)),
-        Checkpoint(
-            checkpoint.seed,
-            len(folds.train) - 1,
-            checkpoint.params,
-            checkpoint.digest,
-            stages if variant.settings.warm_start else {},
+        Model(
+            rows.schema, encoder.only(views), targets.target, tuple(growth.committees)
         ),
+        replace(checkpoint, stages=stages if variant.settings.warm_start else {}),
         _report.report(growth, held_out),
     )
 

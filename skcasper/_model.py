@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from ._data.columns import as_table_like
 from ._data.schema import Schema
+from ._data.table import Table
 from ._data.tasks import T
 from ._engine.branch import Stage
 from ._engine.committee import Committee, Scorer
@@ -45,15 +46,32 @@ class Model(Generic[T]):
 
     def predict(self, X: Any, decode: Decoder, stage: int = -1) -> np.ndarray:
         """Return the raw scores, each tile of shape (n_rows, n_outputs) decoded."""
-        X, start = as_table_like(X), 0
-        scorer = self._take_scorer(self.stages[stage])
+        X = as_table_like(X)
+        chunks = self.schema.chunks(X, CHUNK_ROWS)
+        return self._score(chunks, X.shape[0], self.stages[stage], decode)
+
+    def raw(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        """Return the raw scores, of shape (len(rows), n_outputs), of a table's rows."""
+        parts = np.split(rows, range(CHUNK_ROWS, len(rows), CHUNK_ROWS))
+        return self._score(
+            map(table.take, parts), len(rows), self.stages[-1], np.asarray
+        )
+
+    def _score(
+        self,
+        chunks: Iterable[Table],
+        n_rows: int,
+        committee: Committee,
+        decode: Decoder,
+    ) -> np.ndarray:
+        scorer, start = self._take_scorer(committee), 0
         with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
-            for raw in self._raw_tiles(X, scorer):
+            for raw in self._raw_tiles(chunks, scorer):
                 if not np.isfinite(raw).all():
                     raise ValueError("The network overflowed on the large values in X.")
                 part: np.ndarray = decode(raw)
                 if not start:
-                    out = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
+                    out = np.empty((n_rows, *part.shape[1:]), part.dtype)
                 out[start : start + len(part)] = part
                 start += len(part)
         self._idle.append(scorer)
@@ -69,10 +87,12 @@ class Model(Generic[T]):
             return Scorer(committee)
         return scorer if scorer.committee is committee else Scorer(committee)
 
-    def _raw_tiles(self, X: Any, scorer: Scorer) -> Iterator[np.ndarray]:
+    def _raw_tiles(
+        self, chunks: Iterable[Table], scorer: Scorer
+    ) -> Iterator[np.ndarray]:
         members, views = scorer.committee.members, scorer.committee.views
         dtype = np.result_type(np.float32, *(m.network.weights for m in members))
-        for chunk in self.schema.chunks(X, CHUNK_ROWS):
+        for chunk in chunks:
             for tile, known in self.encoder.tiles(chunk, views):
                 yield scorer.raw(
                     tile.n_rows, self.encoder.transform(tile, views, dtype, known)
@@ -86,7 +106,6 @@ class Checkpoint:
     Attributes
     ----------
     seed : int
-    n_networks : int
     params : dict
         The parameters that the model depends on, and that may therefore not change.
     digest : str
@@ -97,7 +116,6 @@ class Checkpoint:
     """
 
     seed: int
-    n_networks: int
     params: dict[str, Any]
     digest: str = ""
     stages: dict[str, tuple[Stage, ...]] = field(default_factory=dict)

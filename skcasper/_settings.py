@@ -18,6 +18,7 @@ class Settings:
     activation: str | None = None
     connect: bool | None = None
     trunk_step: float | None = None
+    cv: Any = None
     categorical_features: Any = "from_dtype"
     scale: bool = True
     early_stopping: bool = True

@@ -207,7 +207,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         op("Identity", labels, output_names=outputs[:1]).add_to(scope, container)
     else:
         if target.link == "log":
-            raw = op("Exp", op("Min", raw, MAX_EXPONENT))
+            raw = op("Exp", op("Min", raw, np.minimum(target.ceiling, MAX_EXPONENT)))
         values = op("Add", op("Mul", raw, target.scale), target.centre)
     dtype = data_types.guess_proto_type(outputs[-1].type)
     op("Cast", values, to=dtype, output_names=outputs[-1:]).add_to(scope, container)

@@ -155,6 +155,33 @@ def test_class_weight_is_a_sample_weight(classifier, X, y):
     assert noise.predict_proba(X[:, 2:])[:, 0].mean() > 0.35
 
 
+def test_class_weight_reads_its_keys_as_scikit_learn_does(X, c):
+    def proba(labels, class_weight):
+        model = CasperClassifier(
+            class_weight=class_weight, max_hidden=0, random_state=0
+        )
+        return model.fit(X, np.array(labels)[c]).predict_proba(X)
+
+    expected = proba(["a", "b"], {"b": 4})
+    for class_weight in ({"20": 4}, {20: 4}, {"10": 1, "20": 4, "30": 9}):
+        assert_array_equal(proba(["10", "20"], class_weight), expected)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_balanced_weights_ignore_rows_of_no_weight(X, c, multilabel):
+    y, kept = (X > 0.5) * 1 if multilabel else c, (c == 0) | (np.arange(120) < 30)
+    model = CasperClassifier(class_weight="balanced", max_hidden=0, random_state=0)
+    expected = model.fit(X[kept], y[kept]).predict_proba(X)
+    assert_allclose(model.fit(X, y, kept).predict_proba(X), expected)
+
+
+def test_the_out_of_fold_score_ignores_class_weight_as_score_does(X, y):
+    labels = y > 1
+    model = CasperClassifier(class_weight={True: 9}, max_hidden=0, random_state=0)
+    proba = model.fit(X[:, 1:], labels).oob_decision_function_
+    assert model.oob_score_ == pytest.approx(np.mean(proba.argmax(axis=1) == labels))
+
+
 def test_fitted_attributes(X, y):
     model = CasperRegressor(n_networks=3, max_hidden=70, random_state=0).fit(X, y)
     assert model.n_hidden_.shape == (3,)

@@ -151,3 +151,23 @@ def check_weight(weight: Any, n_rows: int, name: str) -> np.ndarray:
     if not weight.any():
         raise ValueError(f"Every weight in {name} is zero.")
     return weight
+
+
+def check_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Return a code for each row's group, of shape (n_rows,)."""
+    array = np.asarray(groups)
+    if array.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has the shape {array.shape}, not ({n_rows},).")
+    array = array.ravel()
+    missing = (
+        [is_missing(group) for group in array]
+        if array.dtype == object
+        else array != array
+    )
+    if np.any(missing):
+        raise ValueError(
+            f"groups has a missing value, first in row {np.argmax(missing)}."
+        )
+    return np.unique(
+        array.astype(str) if array.dtype == object else array, return_inverse=True
+    )[1]

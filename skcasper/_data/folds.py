@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +15,12 @@ from .order import Order
 
 MIN_ROWS_TO_HOLD_OUT = 10
 MAX_FOLD_ROWS = 25_000
+# A single network holds out one fold of this many.
+SINGLE_FOLDS = 5
 # A training row's target encoding comes from the other parts of this many.
 N_PARTS = 5
+# Each of the user's splits costs a network.
+MAX_SPLITS = 100
 
 
 @dataclass(frozen=True)
@@ -27,19 +34,20 @@ class Folds:
     weight : ndarray of shape (n_rows,)
     twins : int ndarray
         For each row of the sample that is judged, the row that stands for it.
+    units : int ndarray of shape (n_training_rows,)
+        As in `Order`.
     """
 
     train: list[np.ndarray]
     held: list[np.ndarray]
     weight: np.ndarray
     twins: np.ndarray
+    units: np.ndarray
 
     @cached_property
     def parts(self) -> np.ndarray:
-        """Each row's part for cross-fitting, of shape (n_rows,)."""
-        parts, rows = np.zeros(len(self.weight), np.int8), self.train[-1]
-        parts[rows] = np.arange(len(rows)) % N_PARTS
-        return parts
+        """Each training row's part for cross-fitting, which a unit's rows share."""
+        return self.units % N_PARTS
 
     def spread(
         self, rows: np.ndarray, raw: np.ndarray
@@ -54,6 +62,114 @@ class Folds:
         return judged, raw.T[place[self.twins[judged]]]
 
 
+def no_validation(order: Order, n_networks: int) -> Folds:
+    return Folds(
+        [order.rows] * (n_networks + 1), [], order.weight, order.twins, order.units
+    )
+
+
+def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds:
+    """Judge every network on validation rows with these weights."""
+    rows = len(order.weight) + np.arange(len(weight))
+    return replace(
+        no_validation(order, n_networks),
+        held=[rows[weight > 0]] * n_networks,
+        weight=np.r_[order.weight, weight / weight.mean()],
+        twins=rows,
+    )
+
+
+def given_splits(order: Order, splits: Iterable[Any], eligible: np.ndarray) -> Folds:
+    """Give each of the user's ``(train, test)`` pairs a network.
+
+    Only the rows marked as ``eligible`` may judge. The order must not have merged any.
+    """
+    rows, train, held = order.rows, [], []
+    for number, split in enumerate(islice(splits, MAX_SPLITS + 1)):
+        if number == MAX_SPLITS:
+            raise ValueError(
+                f"cv gives more than {MAX_SPLITS} splits, and each costs a network."
+            )
+        trains, tests = _check_split(split, number, order.weight)
+        train.append(rows[trains[rows]])
+        held.append(rows[(tests & eligible)[rows]])
+    if not train:
+        raise ValueError(
+            "cv gives no split. If it is a generator, it is used up: pass a list."
+        )
+    judged = [fold for fold, own in enumerate(held) if len(own)]
+    if not judged:
+        return no_validation(order, len(train))
+    train, held = [train[fold] for fold in judged], [held[fold] for fold in judged]
+    return replace(no_validation(order, 0), train=[*train, rows], held=held)
+
+
+def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
+    """Return masks of a split's training and test rows, of shape (2, n_rows)."""
+    masks, n_rows = np.zeros((2, len(weight)), bool), len(weight)
+    if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
+        raise ValueError(
+            f"Split {number} of cv is not a pair of training and test rows."
+        )
+    for mask, rows, side in zip(
+        masks, map(np.asarray, split), ("training", "test"), strict=True
+    ):
+        is_mask = rows.dtype == bool and rows.shape == mask.shape
+        if (
+            rows.size
+            and not is_mask
+            and not (
+                rows.dtype.kind in "iu"
+                and rows.ndim == 1
+                and 0 <= rows.min() <= rows.max() < n_rows
+            )
+        ):
+            raise ValueError(
+                f"The {side} rows of split {number} of cv must be positions from 0 to "
+                f"{n_rows - 1}. Fixed splits do not fit the parts of X that a search or "
+                "cross-validation passes on: give a splitter there."
+            )
+        mask[rows if rows.size else []] = True
+        if not weight[mask].any():
+            raise ValueError(
+                f"Split {number} of cv has no {side} rows of positive weight."
+            )
+    if len(both := np.flatnonzero(masks.all(axis=0))):
+        raise ValueError(
+            f"Split {number} of cv both trains and tests on row {both[0]}."
+        )
+    return masks
+
+
+def random_folds(
+    order: Order, y: np.ndarray, loss: Loss, n_networks: int, eligible: np.ndarray
+) -> Folds:
+    """Let each network hold out a fold of the ``eligible`` rows, if there are enough."""
+    rows, kinds = order.rows, strata(y[:, order.rows], loss)
+    can_hold = eligible[rows] & (_shared(kinds) if loss.classifies else True)
+    units, first, places, sizes = np.unique(
+        order.units[rows[can_hold]],
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    if places.size < MIN_ROWS_TO_HOLD_OUT or len(units) < max(n_networks, 2):
+        return no_validation(order, n_networks)
+    n_folds = n_networks if n_networks > 1 else SINGLE_FOLDS
+    n_folds = min(max(n_folds, len(places) // MAX_FOLD_ROWS), len(units))
+    # Large units are dealt first, and a pattern's rows one after another without a look at
+    # y: balancing y within a pattern would make its noise seem to repeat.
+    patterns = order.patterns[rows[can_hold][first]]
+    kinds = np.where(patterns, 0, kinds[can_hold][first])
+    folds = np.full(len(rows), -1)
+    folds[can_hold] = np.lexsort((kinds, patterns, -sizes)).argsort()[places] % n_folds
+    return replace(
+        no_validation(order, 0),
+        train=[*(rows[folds != fold] for fold in range(n_networks)), rows],
+        held=[rows[folds == fold] for fold in range(n_networks)],
+    )
+
+
 def strata(y: np.ndarray, loss: Loss) -> np.ndarray:
     """Return what folds are balanced on: the class, or else the first output."""
     if loss.link == "softmax":
@@ -61,38 +177,15 @@ def strata(y: np.ndarray, loss: Loss) -> np.ndarray:
     return y[0].astype(int) if loss.classifies else y[0]
 
 
-def deal(strata: np.ndarray, n_folds: int, are_classes: bool) -> np.ndarray:
-    """Return each row's fold, spreading every stratum evenly.
+def _shared(classes: np.ndarray) -> np.ndarray:
+    """Mark the rows whose class has others. No network can spare a class's only row."""
+    return np.bincount(classes)[classes] > 1
 
-    The only row of a class gets -1: no network can do without it.
-    """
+
+def deal(strata: np.ndarray, n_folds: int, are_classes: bool) -> np.ndarray:
+    """Return each row's fold, spreading every stratum evenly. A lone class gets -1."""
     order = np.argsort(strata, kind="stable")
-    if are_classes:
-        order = order[np.bincount(strata)[strata[order]] > 1]
     folds = np.full(len(strata), -1)
+    order = order[_shared(strata)[order]] if are_classes else order
     folds[order] = np.arange(len(order)) % n_folds
     return folds
-
-
-def no_validation(order: Order, n_networks: int) -> Folds:
-    return Folds([order.rows] * (n_networks + 1), [], order.weight, order.twins)
-
-
-def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds:
-    """Judge every network on validation rows with these weights."""
-    rows = len(order.weight) + np.arange(len(weight))
-    weights = np.r_[order.weight, weight / weight.mean()]
-    held = rows[weight > 0]
-    return Folds([order.rows] * (n_networks + 1), [held] * n_networks, weights, rows)
-
-
-def random_folds(order: Order, y: np.ndarray, loss: Loss, n_networks: int) -> Folds:
-    """Let each network hold out a fold of its own, if there are rows enough."""
-    rows = order.rows
-    n_folds = max(n_networks if n_networks > 1 else 5, len(rows) // MAX_FOLD_ROWS)
-    folds = deal(strata(y[:, rows], loss), n_folds, loss.classifies)
-    if np.count_nonzero(folds >= 0) < max(MIN_ROWS_TO_HOLD_OUT, n_folds):
-        return no_validation(order, n_networks)
-    train = [rows[folds != fold] for fold in range(n_networks)]
-    held = [rows[folds == fold] for fold in range(n_networks)]
-    return Folds([*train, rows], held, order.weight, order.twins)

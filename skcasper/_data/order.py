@@ -11,12 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .chance import by_chance
 from .matrices import acts_dense, each_column
 from .table import Table
-
-# Up to this many copies of a row are merged, so that none is validated on another. More
-# copies are a pattern of a discrete table, which every fold has to see.
-MAX_MERGED = 4
 
 
 class Order(NamedTuple):
@@ -30,27 +27,57 @@ class Order(NamedTuple):
         Their weights, which include those of their copies, and 0 for any other row.
     twins : int ndarray of shape (n_rows,)
         For every row, the one into which it was merged.
+    units : int ndarray of shape (n_rows,)
+        Numbers in random order. Rows with the same one must not judge each other.
+    patterns : int ndarray of shape (n_rows,)
+        Numbers for the repeated patterns of a discrete table, which every fold has to
+        see. Other rows have 0.
     """
 
     rows: np.ndarray
     weight: np.ndarray
     twins: np.ndarray
+    units: np.ndarray
+    patterns: np.ndarray
 
 
-def order_rows(table: Table, y: np.ndarray, weight: np.ndarray, seed: int) -> Order:
-    """Merge and shuffle the rows. ``y`` has the shape (n_outputs, n_rows)."""
+def order_rows(
+    table: Table,
+    y: np.ndarray,
+    weight: np.ndarray,
+    seed: int,
+    groups: np.ndarray | None = None,
+    merge: bool = True,
+) -> Order:
+    """Shuffle the rows, and ``merge`` the copies that chance would not give.
+
+    ``y`` has the shape (n_outputs, n_rows), and ``groups`` are codes of shape (n_rows,).
+    """
     rows = np.flatnonzero(weight)
     starts = np.arange(len(rows)) == 0
+    _refine(rows, starts, [] if groups is None else [groups])
+    new_group = starts.copy()
     _refine(rows, starts, _columns(table))
+    new_x, run = starts.copy(), starts.cumsum() - 1
+    counts, discrete = np.bincount(run), np.zeros(len(rows), bool)
+    if len(counts) < len(rows):
+        mass = np.bincount(run, weight[rows])
+        discrete = (by_chance(table, rows[new_x], mass, counts) & (counts > 1))[run]
     _refine(rows, starts, y)
     _refine(rows, starts.copy(), [weight])
-    run = starts.cumsum() - 1
-    starts |= np.bincount(run)[run] > MAX_MERGED
+    starts |= discrete | (not merge)
 
-    kept, merged, twins = rows[starts], np.zeros(len(weight)), np.arange(len(weight))
+    stream, kept = np.random.default_rng(seed), rows[starts]
+    merged, twins = np.zeros(len(weight)), np.arange(len(weight))
     merged[kept] = np.add.reduceat(weight[rows], np.flatnonzero(starts))
     twins[rows] = kept[starts.cumsum() - 1]
-    return Order(np.random.default_rng(seed).permutation(kept), merged, twins)
+    shuffled = stream.permutation(kept)
+    units, patterns = np.zeros((2, len(weight)), int)
+    unit = (new_x | discrete if groups is None else new_group).cumsum() - 1
+    units[rows] = stream.permutation(unit[-1] + 1)[unit]
+    if groups is None:
+        patterns[rows] = discrete * (1 + run)
+    return Order(shuffled, merged, twins, units, patterns)
 
 
 def _columns(table: Table) -> Iterator[np.ndarray]:

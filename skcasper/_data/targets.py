@@ -22,7 +22,7 @@ ABSENT_GAP = 700.0
 
 @dataclass(frozen=True)
 class Quantities:
-    """Numeric targets: ``inverse_link(raw) * scale + centre``.
+    """Numeric targets: ``inverse_link(min(raw, ceiling)) * scale + centre``.
 
     Attributes
     ----------
@@ -30,12 +30,14 @@ class Quantities:
     link : str
     flat : bool
         Whether y was 1-D.
+    ceiling : ndarray of shape (n_outputs,)
     """
 
     centre: np.ndarray
     scale: np.ndarray
     link: str
     flat: bool
+    ceiling: np.ndarray
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
         y = sample.y.reshape(len(sample.y), -1)
@@ -52,7 +54,10 @@ class Quantities:
         return np.ascontiguousarray(y.T, np.float32)
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
-        y = INVERSE_LINKS[self.link](raw) * self.scale + self.centre
+        y = (
+            INVERSE_LINKS[self.link](np.minimum(raw, self.ceiling)) * self.scale
+            + self.centre
+        )
         return y[:, 0] if self.flat else y
 
 

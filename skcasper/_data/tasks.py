@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.metrics import r2_score
-from sklearn.utils import compute_class_weight, compute_sample_weight
 
 from .._engine.losses import BinaryLogLoss, Loss, SoftmaxLogLoss
 from .._engine.statistics import Distribution
@@ -17,6 +17,29 @@ from .table import Sample
 from .targets import Classes, Quantities
 
 T = TypeVar("T", Quantities, Classes)
+
+# Under a log link no prediction is more than this many times the largest target.
+MAX_OVERSHOOT = 3.0
+# y_val is on another scale if most of it lies this many ranges of y beyond that range.
+MAX_VALIDATION_REACH = 3.0
+
+
+class Targets(NamedTuple):
+    """The targets of the training rows, and then of any validation rows, for the engine.
+
+    Attributes
+    ----------
+    target : Quantities or Classes
+    loss : Loss
+    y : float32 ndarray of shape (n_outputs, n_rows)
+    weights : list of ndarray
+        Each sample's weights, with those of the classes.
+    """
+
+    target: Any
+    loss: Loss
+    y: np.ndarray
+    weights: list[np.ndarray]
 
 
 class Task(ABC, Generic[T]):
@@ -29,6 +52,15 @@ class Task(ABC, Generic[T]):
     @abstractmethod
     def fit(self, sample: Sample) -> T:
         """Learn the targets' scale or classes."""
+
+    def encode(self, target: T, samples: list[Sample]) -> Targets:
+        samples = self.weigh(target, samples)
+        y = [
+            target.encode(*named)
+            for named in zip(samples, ("y", "y_val"), strict=False)
+        ]
+        weights = [sample.weight for sample in samples]
+        return Targets(target, self.loss_for(target), np.hstack(y), weights)
 
     def weigh(self, target: T, samples: list[Sample]) -> list[Sample]:
         """Return the training sample, and any other, with the weights to train by."""
@@ -47,9 +79,15 @@ class Task(ABC, Generic[T]):
 
 @dataclass(frozen=True)
 class Regression(Task[Quantities]):
+    """Regression by the ``loss`` of this ``name``.
+
+    ``bounded`` says whether a log link is kept near the range of the targets.
+    """
+
     name: str
     loss: Loss
     scale: bool
+    bounded: bool = True
 
     def check(self, y: Any, name: str) -> np.ndarray:
         y = check_numbers(y, name)
@@ -66,9 +104,29 @@ class Regression(Task[Quantities]):
                 for y in sample.y.reshape(len(sample.y), -1).T
             ]
         )
-        return Quantities(
-            centre, np.where(scale, scale, 1), self.loss.link, sample.y.ndim == 1
+        scale, ceiling = np.where(scale, scale, 1), np.full(len(scale), np.inf)
+        if self.loss.link == "log" and self.bounded:
+            largest = sample.y[sample.weight > 0].reshape(-1, len(scale)).max(axis=0)
+            ceiling = np.log(MAX_OVERSHOOT * np.where(largest, largest, 1) / scale)
+        return Quantities(centre, scale, self.loss.link, sample.y.ndim == 1, ceiling)
+
+    def encode(self, target: Quantities, samples: list[Sample]) -> Targets:
+        targets = super().encode(target, samples)
+        y, *validation = (
+            s.y[s.weight > 0].reshape(-1, len(target.scale)) for s in samples
         )
+        for y_val in validation:
+            low, high = y.min(axis=0) / 2, y.max(axis=0) / 2
+            beyond = (
+                np.abs(y_val / 2 - np.clip(y_val / 2, low, high)) / MAX_VALIDATION_REACH
+            )
+            if np.mean((beyond > high - low) & (high > low)) > 0.5:
+                raise ValueError(
+                    f"Most of y_val lies far outside the range of y, {y.min():.3g} to "
+                    f"{y.max():.3g}. If y was transformed, as TransformedTargetRegressor "
+                    "does, transform y_val in the same way."
+                )
+        return targets
 
     def loss_for(self, target: Quantities) -> Loss:
         return self.loss
@@ -121,13 +179,7 @@ class Classification(Task[Classes]):
     def weigh(self, target: Classes, samples: list[Sample]) -> list[Sample]:
         if self.class_weight is None:
             return samples
-        if target.multilabel:
-            factors = [compute_sample_weight(self.class_weight, s.y) for s in samples]
-        else:
-            by_class = self._by_class(target.classes, samples[0])
-            factors = [
-                by_class[class_indices(s.y, target.classes, "y")] for s in samples
-            ]
+        factors = self._class_factors(target, samples)
         weighed = [
             sample._replace(weight=sample.weight * factor)
             for sample, factor in zip(samples, factors, strict=True)
@@ -140,16 +192,27 @@ class Classification(Task[Classes]):
             )
         return weighed
 
-    def _by_class(self, classes: np.ndarray, train: Sample) -> np.ndarray:
-        seen, given = train.weight > 0, self.class_weight
-        present, by_class = np.unique(train.y[seen]), np.ones(len(classes))
-        if isinstance(given, dict):
-            class_indices(np.array(list(given), object), classes, "class_weight")
-            given = {label: given.get(label, 1.0) for label in present.tolist()}
-        by_class[class_indices(present, classes, "y")] = compute_class_weight(
-            given, classes=present, y=train.y[seen], sample_weight=train.weight[seen]
+    def _class_factors(
+        self, target: Classes, samples: list[Sample]
+    ) -> list[np.ndarray]:
+        """Return each sample's class weights, as the training sample sets them."""
+        given, weight = self.class_weight, samples[0].weight
+        if not target.multilabel:
+            codes = [class_indices(s.y, target.classes, "y") for s in samples]
+            by_class = _class_weights(given, target.classes.tolist(), codes[0], weight)
+            return [by_class[own] for own in codes]
+        n_labels = len(target.classes)
+        given = [given] * n_labels if isinstance(given, str) else given
+        if not isinstance(given, list | tuple) or len(given) != n_labels:
+            raise ValueError(
+                f'For {n_labels} labels, class_weight must be "balanced" or a list of '
+                f"{n_labels} dicts."
+            )
+        columns = zip(given, samples[0].y.T.astype(int), strict=True)
+        off, on = np.transpose(
+            [_class_weights(g, [0, 1], y, weight) for g, y in columns]
         )
-        return by_class
+        return [np.prod(np.where(sample.y, on, off), axis=1) for sample in samples]
 
     def loss_for(self, target: Classes) -> Loss:
         return SoftmaxLogLoss() if target.link == "softmax" else BinaryLogLoss()
@@ -159,3 +222,26 @@ class Classification(Task[Classes]):
     ) -> float:
         right = (target.predict(raw) == y).reshape(len(y), -1).all(axis=1)
         return np.average(right, weights=weight)
+
+
+def _class_weights(
+    given: Any, labels: list[Any], codes: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """Return a weight for each of the ``labels``, whose places in y are ``codes``."""
+    if isinstance(given, str) and given == "balanced":
+        mass = np.bincount(codes, weight, len(labels))
+        return mass.sum() / np.count_nonzero(mass) / np.where(mass, mass, mass.sum())
+    if not isinstance(given, Mapping):
+        raise ValueError(
+            f'class_weight must be a dict, "balanced" or None, got {given!r}.'
+        )
+    # As in scikit-learn, the key 10 also names the label "10".
+    weights = {str(key): value for key, value in given.items()} | dict(given)
+    unnamed = [label for label in labels if label not in weights]
+    # A key may name a class that these rows lack, unless it looks like a misspelt one.
+    if unnamed and len(labels) - len(unnamed) < len(given):
+        raise ValueError(
+            f"class_weight has the keys {list(given)}, of which some are not in y, "
+            f"and none for the classes {unnamed[:20]}."
+        )
+    return np.array([weights.get(label, 1) for label in labels], float)

@@ -58,6 +58,12 @@ class Loss:
         """Return raw scores of shape (n_outputs,) that ignore the inputs."""
         return np.zeros(len(y))
 
+    def imbalance(
+        self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        """Return the shift that makes predictions of a mean add up to the targets."""
+        return np.zeros(len(y))
+
 
 class SquaredError(Loss):
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -71,6 +77,11 @@ class SquaredError(Loss):
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.average(y, axis=1, weights=weight)
+
+    def imbalance(
+        self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        return self.constant(y - raw, weight)
 
 
 class RobustLoss(Loss):
@@ -119,6 +130,11 @@ class Pinball(RobustLoss):
         floor = 0.3 * np.median(size) + 1e-7
         return 2 * self.quantile * (1 - self.quantile) / np.maximum(size, floor)
 
+    def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        return np.array(
+            [Distribution(own, weight).quantile(self.quantile) for own in y]
+        )
+
 
 class Poisson(Loss):
     """Half the Poisson deviance."""
@@ -143,6 +159,12 @@ class Poisson(Loss):
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.log(np.average(y, axis=1, weights=weight).clip(1e-12))
+
+    def imbalance(
+        self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> np.ndarray:
+        predicted = INVERSE_LINKS[self.link](raw)
+        return self.constant(y, weight) - self.constant(predicted, weight)
 
 
 class BinaryLogLoss(Loss):

@@ -89,6 +89,11 @@ class Selection:
         self.used: list[Branch] = []
         self.held: tuple[np.ndarray, np.ndarray] | None = None
 
+    @property
+    def keeps_incumbent(self) -> bool:
+        """Whether nothing that has grown is in the last committee."""
+        return bool(self.incumbent) and not self.used
+
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
         stage, best = branch.stages[-1], branch.stages[self.best[branch]]

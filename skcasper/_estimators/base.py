@@ -10,8 +10,9 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.reading import Given
 from .._data.tasks import Task
-from .._fit import Fitted, Given, fit
+from .._fit import Fitted, fit
 from .._model import Checkpoint, Model
 from .._settings import Settings
 from .._storage import from_stored, to_stored
@@ -35,7 +36,9 @@ _FIXED_WHEN_WARM = (
 class BaseCasper(CallbackSupportMixin, BaseEstimator):
     """Checks the parameters, calls `fit` and keeps what it returns."""
 
-    __metadata_request__fit = {"X_val": True, "y_val": True, "sample_weight_val": True}  # noqa: RUF012
+    __metadata_request__fit = dict.fromkeys(
+        ["groups", "X_val", "y_val", "sample_weight_val"], True
+    )
 
     variant: str
     random_state: Any
@@ -55,6 +58,7 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_val: Any = None,
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
@@ -71,10 +75,12 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
             Targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A row of weight 0 is ignored.
+        groups : array-like of shape (n_samples,), default=None
+            Rows with the same label never judge each other, so the size is chosen, and
+            ``oob_score_`` measured, for new groups. It is also passed to ``cv``.
         X_val : {array-like, sparse matrix, data frame}, default=None
             Rows on which to choose the size and weigh the branches, in place of random
-            folds of ``X``. No network trains on them. Pass them if rows are ordered in
-            time or grouped.
+            folds of ``X``. No network trains on them.
         y_val : array-like, default=None
             Targets of ``X_val``.
         sample_weight_val : array-like, default=None
@@ -87,7 +93,7 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         """
         settings = check_params(self.get_params(deep=False))
         variant, task = self._variant(settings), self._task()
-        given = [Given(X, y, sample_weight)]
+        given = [Given(X, y, sample_weight, groups)]
         if (X_val is None) != (y_val is None) or (
             X_val is None and sample_weight_val is not None
         ):
@@ -97,14 +103,14 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
                 raise ValueError(
                     "X_val chooses the size, which needs early_stopping=True."
                 )
-            given.append(Given(X_val, y_val, sample_weight_val, "_val"))
+            given.append(Given(X_val, y_val, sample_weight_val, suffix="_val"))
         if settings.warm_start and self.__sklearn_is_fitted__():
             self._check_warm_start(settings)
             checkpoint, earlier = self._checkpoint, self._model
         else:
             params = {k: v for k, v in vars(self).items() if k in _FIXED_WHEN_WARM}
             checkpoint, earlier = (
-                Checkpoint(draw_seed(self.random_state), 0, params),
+                Checkpoint(draw_seed(self.random_state), params),
                 None,
             )
 

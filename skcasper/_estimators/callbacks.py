@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._fit import Fitted, Given
+from .._data.reading import Given
+from .._fit import Fitted
 
 
 class Callbacks:

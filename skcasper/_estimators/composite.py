@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils import Tags
 
-from .._data.tasks import Classification
+from .._data.tasks import Classification, Regression
 from .._settings import Settings
 from .._variants.base import Variant
 from .._variants.composite import AutoComposite
@@ -41,6 +42,10 @@ class WithTrunk(BaseCasper):
 
 class RegressorWithTrunk(WithTrunk, BaseRegressor):
     _mlp_class = MLPRegressor
+
+    def _task(self) -> Regression:
+        # A frozen trunk may know of larger targets than these rows have.
+        return replace(super()._task(), bounded=not self._trunk().frozen)
 
 
 class ClassifierWithTrunk(WithTrunk, BaseClassifier):

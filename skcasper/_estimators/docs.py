@@ -53,14 +53,17 @@ class_weight : dict, "balanced" or None, default=None
     "balanced" or a list with a dict per label.""",
     "control": """\
 categorical_features : "from_dtype", array-like or None, default="from_dtype"
-    A frame's category, string and boolean columns are categorical. Names, indices or
-    a mask add further columns. With None, every column must be numeric.
+    Each column is read by its type and its values. Names, indices or a mask make
+    further columns categorical. With None, every column must be numeric.
 scale : bool, default=True
     Whether to standardise and bound numeric inputs, and standardise numeric targets.
     If False, they reach the network as they are.
 early_stopping : bool, default=True
     Whether to choose the size on held-out rows. If False, networks train on every
     row and grow to ``max_hidden``.
+cv : int, splitter, iterable of (train, test) or None, default=None
+    The folds on which the size is chosen, with a network for each. The networks then
+    learn from every row. None is random folds, which keep ``groups`` together.
 max_time : float, default=None
     Seconds after which training stops and the best model so far is kept.
 warm_start : bool, default=False
@@ -71,7 +74,7 @@ n_jobs : int, default=None
 random_state : int, RandomState, Generator or None, default=None
     Seeds the folds, the weights and the order of rows.
 verbose : int, default=0
-    If positive, a line is printed per stage.""",
+    If positive, a line is printed per column and per stage.""",
     "attributes": """\
 n_hidden_ : ndarray of shape (n_networks,)
     The hidden neurons grown in each network.

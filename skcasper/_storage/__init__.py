@@ -31,6 +31,8 @@ def from_stored(stored: dict[str, Any]) -> dict[str, Any]:
             f"This model was stored in format version {version} by a newer skcasper. "
             f"This one reads versions up to {FORMAT_VERSION}: upgrade skcasper."
         )
+    if version == 1:
+        attributes = format_1.with_later_parameters(attributes)
     if state is None:
         return attributes
     parts = format_1.read(state, attributes) if version == 1 else format_2.read(state)

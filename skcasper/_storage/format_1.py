@@ -23,6 +23,11 @@ from .._model import Checkpoint, Model
 PIECE_HEIGHT, SPARSE_BOUND = 0.45, 3.0
 
 
+def with_later_parameters(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Add the parameters that came after this format, at their defaults."""
+    return attributes | {"cv": None}
+
+
 def read(
     state: dict[str, Any], attributes: dict[str, Any]
 ) -> tuple[Model[Any], Checkpoint]:
@@ -34,9 +39,7 @@ def read(
         _target(state, attributes),
         _stages(state["models"]),
     )
-    return model, Checkpoint(
-        state["seed"], len(attributes["n_hidden_"]), state["params"]
-    )
+    return model, Checkpoint(state["seed"], state["params"])
 
 
 def _schema(encoding: dict[str, Any], attributes: dict[str, Any]) -> Schema:
@@ -121,7 +124,9 @@ def _levels(column: dict[str, Any]) -> Levels:
 def _target(state: dict[str, Any], attributes: dict[str, Any]) -> Any:
     if "scaling" in state:
         centre, scale = state["scaling"]
-        return Quantities(centre, scale, state["link"], state["flat"])
+        return Quantities(
+            centre, scale, state["link"], state["flat"], np.full(len(scale), np.inf)
+        )
     return Classes(
         attributes["classes_"], state["learnt"], state["link"], state["multilabel"]
     )

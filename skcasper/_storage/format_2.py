@@ -34,7 +34,7 @@ from .._model import Checkpoint, Model
 # format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages"),
-    "checkpoint": (Checkpoint, "seed n_networks params digest stages"),
+    "checkpoint": (Checkpoint, "seed params digest stages"),
     # Reading
     "schema": (
         Schema,
@@ -45,7 +45,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "clock": (Clock, "kind order zone offsets"),
     "category": (Category, "column levels partial exact"),
     # Targets
-    "quantities": (Quantities, "centre scale link flat"),
+    "quantities": (Quantities, "centre scale link flat ceiling"),
     "classes": (Classes, "classes learnt link multilabel"),
     # Features
     "encoder": (Encoder, "steps views"),

@@ -75,7 +75,7 @@ SMOOTH_BLOCKS = Blocks(
 
 
 class Auto(Variant):
-    relative_weights = True
+    relative_weights = calibrates = True
 
     def n_networks(self, n_rows: int) -> int:
         return self.settings.n_networks or (4 if n_rows <= MEDIUM else 2)
@@ -87,7 +87,9 @@ class Auto(Variant):
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.
         recipes = self.all_recipes(shape)
-        return recipes if shape.judged and shape.n_networks > 1 else recipes[:1]
+        return (
+            recipes if shape.judged and self.settings.n_networks != 1 else recipes[:1]
+        )
 
     def all_recipes(self, shape: Shape) -> list[Recipe]:
         recipes = [wide(shape)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -64,7 +65,6 @@ class Problem:
     n_given : int
         The rows of X.
     seed : int
-    deadline : float
     first : Committee or None
         On a warm start, the earlier fit's first model.
     earlier : dict of str to sequence of Stage
@@ -76,19 +76,22 @@ class Problem:
     target: Target
     n_given: int
     seed: int
-    deadline: float
     first: Committee | None
     earlier: Mapping[str, Sequence[Stage]]
 
 
 class Variant(ABC):
-    """An algorithm, with the user's explicit parameters laid over its own."""
+    """An algorithm for one fit, with the user's explicit parameters laid over its own."""
 
     # Whether only the ratios of weights matter. Otherwise a weight is a count.
     relative_weights: ClassVar[bool] = False
+    # Whether the final model's shares are checked on its training rows.
+    calibrates: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.started = settings, time.monotonic()
+        limit = np.inf if settings.max_time is None else settings.max_time
+        self.deadline = self.started + limit
 
     @property
     def holds_out(self) -> bool:

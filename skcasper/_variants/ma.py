@@ -99,10 +99,10 @@ class Ma(Composite):
     ) -> Network:
         if self.trunk.given:
             return super().train_trunk(problem, trainer, rows)
-        return train_dnn(problem, rows)
+        return train_dnn(problem, rows, self.deadline)
 
 
-def train_dnn(problem: Problem, rows: np.ndarray) -> Network:
+def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     """Train the DNN of Table 2, from PyTorch's default initial weights."""
     data, stream = problem.data, np.random.default_rng(problem.seed)
     n_inputs = data.views["trunk"].shape[1]
@@ -117,6 +117,6 @@ def train_dnn(problem: Problem, rows: np.ndarray) -> Network:
     [[outcome]] = run_jobs(
         [Job(DNN_SOLVER, plan, network, [0], [stream])],
         replace(data, train=[rows, rows], held=[]),
-        problem.deadline - time.monotonic(),
+        deadline - time.monotonic(),
     )
     return replace(network, weights=outcome.weights[None])

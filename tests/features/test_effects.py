@@ -12,7 +12,7 @@ from skcasper._features.effects import Effects, NumberKeys, acts_as_codes
 def folds_of(y):
     table = Table(np.arange(len(y))[:, None], *np.empty((2, len(y), 0)))
     order = order_rows(table, y.T, np.ones(len(y)), seed=0)
-    return random_folds(order, y.T, SquaredError(), 3)
+    return random_folds(order, y.T, SquaredError(), 3, np.ones(len(y), bool))
 
 
 def test_no_held_out_target_reaches_its_folds_inputs(rng):

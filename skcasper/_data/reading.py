@@ -1,0 +1,81 @@
+"""Check the arguments of ``fit``, and read them into samples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, check_cv
+
+from .checks import check_groups, check_weight
+from .columns import as_table_like
+from .schema import Schema
+from .table import Sample
+from .tasks import Classification, Task
+
+
+class Given(NamedTuple):
+    """Rows as the user gave them. ``suffix`` ends the names of their arguments."""
+
+    X: Any
+    y: Any
+    weight: Any
+    groups: Any = None
+    suffix: str = ""
+
+
+class Rows(NamedTuple):
+    """Checked rows.
+
+    Attributes
+    ----------
+    schema : Schema
+    samples : list of Sample
+        The training rows, and any validation rows.
+    groups : int ndarray of shape (n_training_rows,) or None
+    splits : iterable of pairs of index arrays, or None
+    """
+
+    schema: Schema
+    samples: list[Sample]
+    groups: np.ndarray | None = None
+    splits: Iterable[Any] | None = None
+
+
+def read(
+    task: Task[Any],
+    given: list[Given],
+    schema: Schema | None,
+    categorical: Any,
+    all_numbers: bool,
+    cv: Any = None,
+) -> Rows:
+    """Read training rows and any validation rows, by an earlier ``schema`` or a new one.
+
+    ``categorical`` and ``all_numbers`` are as in `Schema.fit`.
+    """
+    samples: list[Sample] = []
+    for X, y, weight, _, suffix in given:
+        X, y = as_table_like(X), task.check(y, f"y{suffix}")
+        if len(y) != X.shape[0]:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: X{suffix} has {X.shape[0]} "
+                f"rows and y{suffix} has {len(y)}."
+            )
+        weight = check_weight(weight, len(y), f"sample_weight{suffix}")
+        if schema is None:
+            schema = Schema.fit(X, weight, categorical, all_numbers)
+        elif not samples:
+            schema = schema.extended(X, weight)
+        samples.append(Sample(schema.read(X), y, weight))
+    assert schema is not None
+    train, y = given[0], samples[0].y
+    groups = None if train.groups is None else check_groups(train.groups, len(y))
+    if cv is None or (isinstance(cv, Iterable) and not hasattr(cv, "split")):
+        return Rows(schema, samples, groups, cv)
+    if isinstance(cv, Integral) and groups is not None:
+        cv = GroupKFold(cv)
+    splitter = check_cv(cv, y, classifier=isinstance(task, Classification))
+    return Rows(schema, samples, groups, splitter.split(train.X, y, train.groups))

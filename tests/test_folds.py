@@ -1,0 +1,207 @@
+"""Groups, the user's splits and repeated rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.metrics import log_loss
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skcasper import CasperClassifier, CasperRegressor
+from skcasper._data.folds import random_folds
+from skcasper._data.order import order_rows
+from skcasper._data.schema import Schema
+from skcasper._engine.losses import SquaredError
+
+SMALL = {"max_hidden": 16, "training_length": 20, "random_state": 0}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def grouped(rng):
+    """Return rows in groups of 6, of which nothing carries over to a new group."""
+    groups = np.arange(40).repeat(6)
+    X = rng.normal(size=(40, 3))[groups] + 0.01 * rng.normal(size=(240, 3))
+    return X, rng.normal(size=40)[groups], groups
+
+
+def fold_of_each_row(X, y, groups=None):
+    table, y = Schema.fit(X).read(X), np.array([y], "f")
+    order = order_rows(table, y, np.ones(len(X)), 0, groups)
+    held, folds = (
+        random_folds(order, y, SquaredError(), 4, np.ones(len(X), bool)).held,
+        y[0] * 0,
+    )
+    for fold, rows in enumerate(held):
+        folds[rows] = fold
+    return pd.Series(folds[order.twins])
+
+
+@pytest.mark.parametrize("n_columns", [1, 3])
+@pytest.mark.parametrize("same_y", [True, False])
+def test_copies_of_continuous_rows_share_a_fold(rng, n_columns, same_y):
+    source = np.arange(60).repeat(rng.integers(1, 30, 60))
+    y = rng.normal(size=len(source))[source if same_y else slice(None)]
+    folds = fold_of_each_row(rng.normal(size=(60, n_columns))[source], y)
+    assert (folds.groupby(source).nunique() == 1).all()
+    assert folds.nunique() == 4
+
+
+@pytest.mark.parametrize("kind", ["numbers", "product", "items"])
+def test_every_fold_sees_each_pattern_of_a_discrete_table(rng, kind):
+    k = np.arange(120) % 30
+    X = {
+        "numbers": k[:, None],
+        "product": np.c_[k % 2, k % 3, k % 5],
+        "items": pd.DataFrame({"item": pd.Categorical(k), "grams": rng.random(30)[k]}),
+    }[kind]
+    assert (fold_of_each_row(X, k).groupby(k).nunique() == 4).all()
+
+
+def test_a_group_shares_a_fold(rng):
+    groups = rng.integers(30, size=400)
+    folds = fold_of_each_row(
+        rng.integers(3, size=(400, 2)), rng.normal(size=400), groups
+    )
+    assert (folds.groupby(groups).nunique() == 1).all()
+    assert folds.value_counts().min() > 80
+
+
+def test_a_price_list_is_learnt():
+    X, y = (
+        pd.DataFrame({"item": [f"sku {i}" for i in range(25)] * 3}),
+        np.arange(75) % 25 * 7.0,
+    )
+    assert CasperRegressor(random_state=0).fit(X, y).score(X, y) > 0.9
+
+
+def test_a_weight_is_any_number_of_copies_and_only_its_ratios_matter(X, c, rng):
+    counts, model = rng.integers(1, 25, 120), CasperClassifier(**SMALL)
+    expected = model.fit(X.repeat(counts, 0), c.repeat(counts)).predict_proba(X)
+    assert_array_equal(model.fit(X, c, counts).predict_proba(X), expected)
+    assert_allclose(model.fit(X, c, counts / 8).predict_proba(X), expected, atol=1e-6)
+
+
+def test_groups_keep_the_score_honest(regressor, grouped):
+    X, y, groups = grouped
+    assert regressor().fit(X, y, groups=groups.astype(str)).oob_score_ < 0.3
+
+
+def test_a_target_encoding_does_not_leak_within_a_group(grouped):
+    _, y, groups = grouped
+    X = pd.DataFrame({"patient": pd.Categorical(groups)})
+    model = CasperRegressor(**SMALL)
+    assert (
+        model.fit(X, y, groups=groups).oob_score_
+        < 0.2
+        < 0.9
+        < model.fit(X, y).oob_score_
+    )
+
+
+@pytest.mark.parametrize("cv", [None, 3, GroupKFold(3)], ids=str)
+def test_groups_are_routed_through_a_pipeline_and_a_search(grouped, cv):
+    X, y, groups = grouped
+    pipeline = make_pipeline(StandardScaler(), CasperRegressor(cv=cv, **SMALL))
+    expected = pipeline.fit(X, y, casperregressor__groups=groups)[-1].oob_score_
+    with config_context(enable_metadata_routing=True):
+        search = GridSearchCV(pipeline, {}, cv=GroupKFold(2)).fit(X, y, groups=groups)
+    assert search.best_estimator_[-1].oob_score_ == expected < 0.3
+
+
+@pytest.mark.parametrize("variant", ["auto", "s_casper"])
+def test_the_newest_rows_judge_and_are_then_learnt(rng, variant):
+    X = np.c_[np.linspace(0, 1, 300), rng.normal(size=300)]
+    y = X[:, 1] + 8 * (X[:, 0] - 0.75).clip(0)
+    model = CasperRegressor(
+        variant, cv=TimeSeriesSplit(3), max_hidden=2, random_state=0
+    ).fit(X, y)
+    assert len(model.n_hidden_) == 3
+    assert_array_equal(np.isnan(model.oob_prediction_), np.arange(300) < 75)
+    before, after = (
+        np.abs(p - y)[-30:].mean() for p in (model.oob_prediction_, model.predict(X))
+    )
+    assert after < 0.8 * before
+
+
+def test_splits_may_overlap_or_be_a_single_pair(X, y):
+    for cv in (
+        ShuffleSplit(3, test_size=0.5, random_state=0),
+        [(range(90), range(90, 120))],
+    ):
+        assert CasperRegressor(cv=cv, random_state=0).fit(X, y).oob_score_ > 0.9
+
+
+@pytest.mark.parametrize(
+    ("params", "groups", "message"),
+    [
+        ({"cv": [([0, 1], [1, 2])]}, None, "both trains and tests on row 1"),
+        ({"cv": [([0, 1], [])]}, None, "no test rows"),
+        ({"cv": [([0, 1], [500])]}, None, "from 0 to 119"),
+        ({"cv": [([0.5], [2])]}, None, "training rows of split 0"),
+        ({"cv": [[0, 1, 2]]}, None, "not a pair"),
+        ({"cv": []}, None, "no split"),
+        ({"cv": KFold(101)}, None, "more than 100"),
+        ({"cv": "folds"}, None, "cv"),
+        ({"cv": GroupKFold(2)}, None, "groups"),
+        ({"cv": 3, "n_networks": 2}, None, "cv gives 3 splits"),
+        ({"cv": 3, "early_stopping": False}, None, "early_stopping"),
+        ({}, np.zeros(120), "1 group"),
+        ({"n_networks": 4}, np.arange(120) % 3, "3 group"),
+        ({}, np.arange(7), "shape"),
+        ({}, [*range(119), None], "missing value, first in row 119"),
+    ],
+)
+def test_a_bad_split_is_named(X, y, params, groups, message):
+    with pytest.raises(ValueError, match=message):
+        CasperRegressor(**params).fit(X, y, groups=groups)
+
+
+def test_validation_targets_on_another_scale_are_refused(X, y):
+    with pytest.raises(ValueError, match="transform y_val"):
+        CasperRegressor().fit(X, y, X_val=X, y_val=1000 + 50 * y)
+
+
+@st.composite
+def small_tables(draw):
+    """Draw discrete or continuous rows, which may be repeated and weighted."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**31)))
+    n_rows, n_levels = (
+        draw(st.integers(4, 50)),
+        draw(st.sampled_from([2, 7, 30, 10**6])),
+    )
+    X = rng.integers(n_levels, size=(n_rows, draw(st.integers(1, 3))))
+    y = draw(st.sampled_from([0, 1])) * np.sin(X[:, 0]) + rng.standard_t(2, n_rows)
+    rows = np.arange(n_rows).repeat(
+        rng.integers(1, draw(st.sampled_from([2, 4, 9])), n_rows)
+    )
+    weight = rng.lognormal(sigma=draw(st.sampled_from([0, 2])), size=len(rows))
+    return X[rows], y[rows], weight, draw(st.sampled_from([None, [0]]))
+
+
+@settings(max_examples=25)
+@given(small_tables())
+def test_a_model_is_never_worse_than_a_constant_on_its_own_rows(table):
+    X, y, weight, categorical = table
+    params = SMALL | {"categorical_features": categorical}
+    assert CasperRegressor(**params).fit(X, y, weight).score(X, y, weight) > -1e-6
+    c = y > np.median(np.unique(y))
+    proba = CasperClassifier(**params).fit(X, c, weight).predict_proba(X)[:, 1]
+    constant = np.full(len(c), np.average(c, weights=weight))
+    ours, theirs = (log_loss(c, p, sample_weight=weight) for p in (proba, constant))
+    assert ours < theirs + 1e-6
