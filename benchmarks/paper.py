@@ -22,11 +22,19 @@ SETS = {
     ("interaction", 0.25): (1e-3, 0.03967, 0.03618),
 }
 VARIANTS = ("casper", "s_casper", "sp_casper", "auto")
+# The noise-free cells whose mean over new samples is furthest above the paper's.
+MISSES = (
+    ("s_casper", "additive"),
+    ("s_casper", "interaction"),
+    ("sp_casper", "interaction"),
+)
 
 
-def curve(variant: str, function: str, noise: float, seed: int) -> list[float]:
+def curve(
+    variant: str, function: str, noise: float, sample: int, seed: int
+) -> list[float]:
     """Return one run's test FVU at each size, or at the size that "auto" chose."""
-    X, y = make_hwang(function, noise=noise, random_state=seed)
+    X, y = make_hwang(function, noise=noise, random_state=sample)
     X_test, y_test = make_hwang_grid(function)
     if variant == "auto":
         return [
@@ -40,6 +48,27 @@ def curve(variant: str, function: str, noise: float, seed: int) -> list[float]:
         random_state=seed,
     )
     return [fvu(y_test, staged) for staged in model.fit(X, y).staged_predict(X_test)]
+
+
+def fixed_samples(n_samples: int, seeds: range, parallel: Parallel) -> None:
+    """Print the `MISSES` as the paper measured them: all runs on one sample."""
+    for variant, function in MISSES:
+        means = [
+            np.mean(
+                parallel(
+                    delayed(curve)(variant, function, 0.0, sample, s) for s in seeds
+                ),
+                axis=0,
+            ).min()
+            for sample in range(n_samples)
+        ]
+        paper = SETS[function, 0.0][VARIANTS.index(variant)]
+        where = "within" if min(means) <= paper <= max(means) else "outside"
+        print(
+            f"{variant}, {function}: {', '.join(f'{mean:.3g}' for mean in means)}. "
+            f"The paper's {paper} is {where} their range.",
+            flush=True,
+        )
 
 
 def spirals(seed: int) -> tuple[float, float]:
@@ -73,8 +102,14 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=VARIANTS)
     parser.add_argument("--figure", type=Path, help="where to save Figures 2 to 5")
+    parser.add_argument(
+        "--samples", type=int, help="only run the misses, on so many fixed samples"
+    )
     args = parser.parse_args()
     parallel, seeds = Parallel(args.jobs), range(args.runs)
+    if args.samples:
+        fixed_samples(args.samples, seeds, parallel)
+        return
 
     figure, axes = plt.subplots(2, 2, figsize=(9, 6), layout="constrained")
     rows = []
@@ -82,7 +117,7 @@ def main() -> None:
         paper = dict(zip(VARIANTS[1:], SETS[function, noise][1:], strict=False))
         for variant in args.variants:
             runs = np.array(
-                parallel(delayed(curve)(variant, function, noise, s) for s in seeds)
+                parallel(delayed(curve)(variant, function, noise, s, s) for s in seeds)
             )
             mean, median = runs.mean(axis=0), np.median(runs, axis=0)
             ratio = mean.min() / paper.get(variant, np.nan)
