@@ -1,22 +1,95 @@
+import gzip
+import pickle
+from dataclasses import fields
+from pathlib import Path
+
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
+from conftest import quick
 from numpy.testing import assert_allclose, assert_array_equal
 from onnxruntime import InferenceSession
 from scipy import sparse
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import DoubleTensorType
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from stored_cases import cases
 
-import skcasper.onnx  # noqa: F401
 from skcasper import CasperClassifier, CasperRegressor, CompositeCasperRegressor
+from skcasper._data.targets import Classes, Quantities
+from skcasper._engine.activations import ACTIVATIONS
+from skcasper._engine.committee import Committee, Member
+from skcasper._engine.losses import INVERSE_LINKS
+from skcasper._engine.network import Network
+from skcasper._features.base import Feature
+from skcasper._features.dates import CYCLES, Calendar
+from skcasper._features.effects import CategoryKeys, NumberKeys
+from skcasper.onnx import _dates, _features, _networks
 
 
 def run(model, X, **options):
     graph = to_onnx(model, X[:1], **options)
-    return InferenceSession(graph.SerializeToString()).run(None, {"X": X})
+    onnx.checker.check_model(graph, full_check=True)
+    session = InferenceSession(graph.SerializeToString())
+    columns = [X[[name]].to_numpy() for name in X] if hasattr(X, "columns") else [X]
+    names = [given.name for given in session.get_inputs()]
+    return session.run(None, dict(zip(names, columns, strict=True)))
+
+
+def assert_exports(model, X, given=None, **options):
+    """Hold the graph, fed with X or with X ``given`` another way, against the model."""
+    expected = getattr(model, "predict_proba", model.predict)(X)
+    found = run(model, X if given is None else given, **options)[-1]
+    assert_allclose(found.reshape(expected.shape), expected, rtol=1e-4, atol=1e-4)
+
+
+def fit(X, y, **params):
+    return quick("Regressor", "auto", **params).fit(X, y)
+
+
+def kinds_of_feature(model):
+    encoder = model._model.encoder.only(model._model.stages[-1].views)
+    return {type(step.feature): step.feature for step in encoder.steps.values()}
+
+
+def categorical(values, **params):
+    """Return a model in which each of these values has an effect of its own."""
+    column = pd.concat([pd.Series(values)] * 12, ignore_index=True)
+    effect = np.tile(np.random.default_rng(0).permutation(len(values)), 12)
+    return fit(column.to_frame("c"), effect, **params)
+
+
+def seconds(dates):
+    epoch = pd.Timestamp(0, tz="UTC" if dates.dt.tz else None)
+    return (dates - epoch).dt.total_seconds()
+
+
+def test_each_kind_of_feature_has_a_converter_of_its_own():
+    def family(cls):
+        return {kind for sub in cls.__subclasses__() for kind in (sub, *family(sub))}
+
+    kinds = {kind for kind in family(Feature) if kind.__module__.startswith("skcasper")}
+    assert kinds == set(_features.convert.registry) - {object}
+    assert set(CYCLES) == set(_dates.CYCLES)
+
+
+def test_each_kind_of_block_and_link_has_a_converter():
+    assert set(ACTIVATIONS) == set(_networks.ACTIVATIONS)
+    assert set(INVERSE_LINKS) == {*_networks.INVERSE_LINKS, "logit", "softmax"}
+    # Add a field here only once onnx/_networks.py honours it.
+    for cls, names in {
+        Committee: "members offset",
+        Member: "name view network share n_trunk",
+        Network: "weights links blocks",
+        Quantities: "centre scale link flat ceiling",
+        Classes: "classes learnt link multilabel",
+    }.items():
+        assert [field.name for field in fields(cls)] == names.split()
 
 
 def holed(X):
@@ -68,10 +141,197 @@ def test_other_settings(X, y):
         assert_allclose(run(model, X)[0][:, 0], model.predict(X), rtol=1e-5, atol=1e-5)
 
 
-def test_what_cannot_be_exported_is_refused(X, c):
-    frame = pd.DataFrame({"a": X[:, 0], "flag": X[:, 1] > 0})
-    with pytest.raises(NotImplementedError, match=r"categorical columns \['flag'\]"):
-        run(CasperClassifier(max_hidden=0).fit(frame, c), X[:, :2])
-    wide = sparse.hstack([sparse.eye(120, 600), X], "csr")
-    with pytest.raises(NotImplementedError, match="sparse"):
-        run(CasperClassifier(max_hidden=0).fit(wide, c), wide.toarray())
+def test_a_log_link_keeps_its_ceiling(X):
+    model = fit(X, np.exp(X[:, 0]), loss="poisson", scale=False, max_hidden=0)
+    assert np.ptp(model.predict([[50, 0, 0], [60, 0, 0]])) == 0
+    assert_exports(model, X * 50)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes):
+    labels = np.digitize(y, [-0.5, 0.5][: n_classes - 1])
+    model = CalibratedClassifierCV(quick("Classifier", "auto"), cv=2).fit(X, labels)
+    assert_exports(model, X.astype("float32"), options={id(model): {"zipmap": False}})
+
+
+@pytest.mark.parametrize("kind", ["binary", "multilabel", "unlearnt", "one unlearnt"])
+def test_raw_scores_are_the_decision_function(X, y, kind):
+    four = np.digitize(y, [-0.5, 0, 0.5])
+    labels = {"binary": y > 0, "multilabel": (X > 0) * 1}.get(kind, four)
+    weight = {"unlearnt": four % 2, "one unlearnt": four != 1}.get(kind)
+    model = quick("Classifier", "auto").fit(X, labels, weight)
+    expected = model.decision_function(X)
+    expected = np.c_[-expected, expected] if kind == "binary" else expected
+    assert_allclose(run(model, X, options={"raw_scores": True})[1], expected, atol=1e-4)
+
+
+def test_the_graph_grows_in_proportion_to_the_blocks(X, y):
+    model = CasperRegressor("s_casper", training_length=1, early_stopping=False)
+    sizes = [
+        len(to_onnx(model.set_params(max_hidden=n).fit(X, y), X[:1]).graph.node)
+        for n in (10, 20, 30)
+    ]
+    assert sizes[2] - sizes[1] <= 1.1 * (sizes[1] - sizes[0])
+    assert_exports(model, X)
+
+
+def test_a_frame_of_every_kind_of_column():
+    rng, n = np.random.default_rng(0), 600
+    shop, code = rng.integers(40, size=n), rng.integers(15, size=n)
+    frame = pd.DataFrame(
+        {
+            "floor area": rng.lognormal(size=n).astype("float32"),
+            "label": rng.random(n) < 0.4,
+            "shop": [f"shop-{i}" for i in shop],
+            "variable": rng.choice(["red", "green", ""], n),
+            "code": code,
+            "id": [f"id-{i}" for i in range(n)],
+            "constant": "1 kg",
+        }
+    )
+    frame["twin"] = (frame["floor area"] + rng.normal(0, 0.1, n)).mask(shop < 4)
+    y = rng.normal(size=40)[shop] + rng.normal(size=15)[code] + frame["label"]
+    model = fit(frame, y + np.log(frame["floor area"]))
+    assert {CategoryKeys, NumberKeys} <= set(kinds_of_feature(model))
+    frame.loc[:20, ["shop", "variable", "code"]] = "new", "blue", 99
+    frame.loc[21:40, ["shop", "floor area"]] = "", np.nan
+    assert_exports(model, frame)
+    assert_exports(
+        model, frame.assign(code=frame["code"].mask(shop > 30) + shop % 2 / 2)
+    )
+    # Inputs are matched by name, and those that are not read may be left out.
+    assert_exports(model, frame, frame.drop(columns=["id", "constant"]).iloc[:, ::-1])
+    with pytest.raises(ValueError, match="reads column 'shop', but no input"):
+        run(model, frame.drop(columns="shop"))
+
+
+@pytest.mark.filterwarnings("ignore:Column 'c' has none")
+@pytest.mark.parametrize(
+    ("seen", "new"),
+    [
+        (
+            ["red", " New  York", "Écru", "a", "A", "Bc", "m²\xa0", "7", None],
+            ["rEd", "  RED ", "new york", "New York City", "New", "ÉCRU", "écru", " A"]
+            + ["bC", "m2", "7.0", "", "  ", "?", "N/A", "nan", "blue", "日本"],
+        ),
+        (["None", "NA", "some", ""], ["none", "na", "null", "x"]),
+        (["yes", "no"], ["Y", "False", "1", "0.0", "maybe"]),
+        (["casper_0_", "'\"<b>\\", ".*", "a\nb"], ["casper_1_", "anything"]),
+        (["02134", "10001", "7", "8", None], ["2134", " 10001", "555", "-3.5", "x"]),
+    ],
+)
+def test_strings_find_the_level_that_predict_finds(seen, new):
+    model, frame = categorical(seen), pd.DataFrame({"c": seen + new}, dtype=object)
+    assert np.ptp(model.predict(frame)) > 0.5
+    assert_exports(model, frame, frame.fillna(""))
+
+
+def test_an_old_opset_knows_the_spellings_of_fit_in_any_case():
+    frame = pd.DataFrame({"c": [" red", "New  York", "green", "GREEN", "blue"]})
+    assert_exports(categorical(frame["c"][:3]), frame, target_opset=13)
+
+
+@pytest.mark.parametrize(
+    ("seen", "new"),
+    [
+        ([3, -1, 2**60, 2**60 + 1], [3, -1, 2**60, 2**60 + 1, 0, 4]),
+        ([3, -1, 2**24 + 1, None], [3, -1, 2**24 + 1, 2**24, np.nan, 3.5]),
+        ([0.1, 0.25, 2], np.array([0.1, 0.25, 2, 0.3, np.nan], "float32")),
+        ([True, False, None], [1, 0, np.nan]),
+        (["yes", "no"], [True, False]),
+    ],
+)
+def test_numbers_find_the_level_that_predict_finds(seen, new):
+    model, frame = (
+        categorical(seen, categorical_features=["c"]),
+        pd.DataFrame({"c": new}),
+    )
+    assert np.ptp(model.predict(frame)) > 0.5
+    assert_exports(model, frame)
+
+
+def test_an_array_with_a_categorical_column(X, y):
+    X[:, 2] = np.digitize(y, [-1, 0, 1])
+    model = fit(X, y, categorical_features=[2])
+    assert_exports(model, X)
+    assert_exports(model, X, initial_types=[("X", DoubleTensorType([None, None]))])
+    with pytest.raises(ValueError, match="2 columns, but the model was fitted on 3"):
+        run(model, X[:, :2])
+
+
+@pytest.mark.parametrize("zone", [None, "Australia/Lord_Howe", "-03:30"])
+def test_dates_are_seconds(zone):
+    def frame(utc):
+        dates = pd.Series(pd.to_datetime(utc, unit="s", utc=True))
+        return dates.dt.tz_convert(zone).to_frame("when")
+
+    rng = np.random.default_rng(0)
+    train = frame(rng.integers(1.5e9, 1.7e9, 300))
+    dates = train["when"].dt
+    model = fit(
+        train, dates.hour / 6 + dates.month / 3 + dates.day / 8 + dates.day_of_week
+    )
+    assert set(kinds_of_feature(model)[Calendar].cycles) == set(CYCLES)
+    # Around a change of clocks, the end of a leap year's February, and 1970.
+    edges = np.add.outer([1696087800, 951868800, 0], [-1, 0, 1]).ravel()
+    new = frame(np.r_[rng.integers(-2e9, 7e9, 2000), edges, np.nan])
+    assert_exports(model, new, new.apply(seconds))
+
+
+def test_dates_spelt_as_text_and_durations_are_seconds_too():
+    days = pd.Series(pd.date_range("2020-01-01", periods=100))
+    waits = pd.Series(pd.to_timedelta(np.arange(100) % 9, unit="h"))
+    frame = pd.DataFrame({"day": days.dt.strftime("%d %b %Y"), "wait": waits})
+    model = fit(frame, days.dt.day_of_week + np.arange(100) % 9)
+    given = pd.DataFrame({"day": seconds(days), "wait": waits.dt.total_seconds()})
+    assert_exports(model, frame, given.astype({"day": int}))
+    with pytest.raises(NotImplementedError, match="'day'.* as seconds"):
+        run(model, given.assign(day=frame["day"]))
+    with pytest.raises(NotImplementedError, match="'day'.* float64"):
+        run(model, given.astype("float32"))
+
+
+def test_numbers_spelt_as_text_are_fed_as_numbers(y):
+    frame = pd.DataFrame({"price": [f"${value:.2f}" for value in y + 5]})
+    model = fit(frame, y)
+    assert_exports(model, frame, pd.DataFrame({"price": (y + 5).round(2)}))
+    with pytest.raises(NotImplementedError, match="'price'.* holds strings"):
+        run(model, frame)
+
+
+@pytest.mark.parametrize(
+    ("spell", "as_numbers", "cause"),
+    [
+        (
+            lambda i: f"{chr(97 + i % 26) * 4} and {chr(97 + i // 26) * 5}",
+            False,
+            "text",
+        ),
+        (lambda i: ["red", "green"][i % 2], True, "such as 'green'"),
+        (lambda i: f"2020-01-{1 + i % 28:02} 10:00+0{i % 2}:00", True, "offsets"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused_by_name(X, y, spell, as_numbers, cause):
+    frame = pd.DataFrame({"x": X[:, 0], "odd one": list(map(spell, range(len(X))))})
+    given = frame.assign(**{"odd one": 1.0}) if as_numbers else frame
+    with pytest.raises(NotImplementedError, match=f"'odd one'.*{cause}"):
+        run(fit(frame, y), given)
+
+
+def test_a_sparse_table_is_fed_dense(X, c):
+    words = sparse.eye(120, 600).tolil()
+    words[3, 7] = np.nan
+    wide = sparse.hstack([words, X], "csr")
+    model = CasperClassifier(max_hidden=0, random_state=0).fit(wide, c)
+    assert_exports(model, wide * 5, wide.toarray() * 5)
+
+
+def test_every_kind_of_format_1_model():
+    stored = Path(__file__).parent / "data" / "format_1_kinds.pkl.gz"
+    models = pickle.loads(gzip.decompress(stored.read_bytes()))
+    for name, (_, X, _) in cases().items():
+        given = X.toarray() if sparse.issparse(X) else X
+        if name == "frame":
+            X.loc[:3, "grade"] = [" a", "B", "1", "new"]
+            given = X.fillna({"grade": ""})
+        assert_exports(models[name][0], X, given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import GAP_MARKS, NULL_WORDS, Cells, is_missing
+from .cells import GAP_MARKS, NULL_WORDS, Cells, is_missing, spell
 from .columns import Column
 
 # With more levels than this, a batch may well have none that was seen in training.
@@ -49,15 +50,34 @@ class Category:
         all distinct. The others then count as missing, and not as unseen.
     exact : bool
         Whether spellings must match as they had to in format 1.
+    aliases : tuple of str
+        The other spellings that were seen, untidied. Only an exported model needs them.
     """
 
     column: int
     levels: tuple[str, ...]
     partial: bool = False
     exact: bool = False
+    aliases: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"category of {len(self.levels)}{' frequent' * self.partial} levels"
+
+    @property
+    def unseen(self) -> int:
+        """The code of a value that is no level."""
+        return 0 if self.partial else len(self.levels) + 1
+
+    @property
+    def spellings(self) -> list[str]:
+        """The texts that may stand for a level or a gap, apart from their case."""
+        return [*self.levels, *sorted(self._codes), *self.aliases, *_TRUTHS]
+
+    def with_aliases(self, values: Iterable[Any]) -> Category:
+        """Return this category with the spellings of some levels and gaps remembered."""
+        texts = {value if isinstance(value, str) else spell(value) for value in values}
+        aliases = texts.union(self.aliases).difference(self.levels, [""])
+        return replace(self, aliases=tuple(sorted(map(str, aliases))))
 
     def read(self, column: Column, warn: bool) -> np.ndarray:
         """Return each row's code. With ``warn``, say if no level is one of these."""
@@ -76,7 +96,7 @@ class Category:
 
     def codes(self, cells: Cells) -> np.ndarray:
         """Return each value's code: 0 if missing, ``len(levels) + 1`` if unseen."""
-        unseen = 0 if self.partial else len(self.levels) + 1
+        unseen = self.unseen
         if self.exact:
             codes = [self._codes.get(_exact_key(v), unseen) for v in cells.values]
         else:
@@ -90,7 +110,8 @@ class Category:
             late = sorted({_exact_key(cells.values[i]) for i in new})
         else:
             late = list(find_levels([cells.texts[i] for i in new], counts[new]))
-        return replace(self, levels=(*self.levels, *late)) if late else self
+        extended = replace(self, levels=(*self.levels, *late))
+        return extended if self.partial else extended.with_aliases(cells.values)
 
     def _code(self, text: str, unseen: int) -> int:
         codes = self._codes

@@ -111,9 +111,10 @@ def _with_words(
     distinct = single.sum() > max(FEW_LEVELS, MIN_SINGLE * np.sum(~cells.gaps))
     if partial := bool(distinct and not declared):
         kept = counts >= max(MIN_FREQUENT_ROWS, MIN_FREQUENT * counts.sum())
-        levels = find_levels(list(compress(cells.texts, kept)), counts[kept])
     else:
-        levels = find_levels(cells.texts, counts)
+        kept = np.ones(len(counts), bool)
+    levels = find_levels(list(compress(cells.texts, kept)), counts[kept])
+    category = Category(j, levels, partial).with_aliases(compress(cells.values, kept))
 
     if reading.number:
         text = False
@@ -123,7 +124,7 @@ def _with_words(
         n_phrases = sum(" " in level for level in levels)
         text = len(levels) > FEW_LEVELS and n_phrases >= MIN_PHRASES * len(levels)
     return reading._replace(
-        category=Category(j, levels, partial) if levels or not partial else None,
+        category=category if levels or not partial else None,
         text=text,
         marks=reading.marks if partial and not text else None,
     )

@@ -43,7 +43,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "header": (Header, "names named labels"),
     "spelling": (NumberSpelling, "decimal currency unit units"),
     "clock": (Clock, "kind order zone offsets"),
-    "category": (Category, "column levels partial exact"),
+    "category": (Category, "column levels partial exact aliases"),
     # Targets
     "quantities": (Quantities, "centre scale link flat ceiling"),
     "classes": (Classes, "classes learnt link multilabel"),

@@ -1,0 +1,183 @@
+"""Read a graph's inputs as the schema reads the columns of X."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from onnx import TensorProto
+from skl2onnx.common.data_types import guess_proto_type
+
+from .._data.cells import Cells
+from .._data.clocks import Clock
+from .._data.numerals import NumberSpelling
+from .._data.schema import Schema
+from . import _levels
+from ._dates import wall_clock
+from ._graph import DOUBLE, INT64, Graph
+
+STRING = TensorProto.STRING
+_FLOATS = TensorProto.FLOAT16, TensorProto.FLOAT, DOUBLE
+# Numerals that Cast reads as `NumberSpelling` does.
+_PLAIN_NUMERAL = r" *[-+]?[0-9]{1,40}(\.[0-9]{0,40})? *"
+
+
+class Input(NamedTuple):
+    """A tensor of shape (n_rows, n_columns), and the columns of X that it holds."""
+
+    name: str
+    dtype: int
+    columns: Sequence[int]
+
+
+class GraphTable:
+    """The numbers and codes of a `Table`, as tensors.
+
+    They are made on demand, so that a column which no feature reads may have any type.
+    """
+
+    def __init__(self, op: Graph, schema: Schema, variables: Sequence[Any]) -> None:
+        self._op, self.schema = op, schema
+        self._inputs = _match(op, schema, variables)
+        self._source = {j: given for given in self._inputs for j in given.columns}
+        self._converted: dict[int, str] = {}
+        self._codes: dict[int, str] = {}
+
+    @cached_property
+    def ones(self) -> str:
+        """A column of ones, of shape (n_rows, 1)."""
+        op = self._op
+        n_rows = op("Gather", op("Shape", self._inputs[0].name), [0])
+        return op("Expand", 1.0, op("Concat", n_rows, [1], axis=0))
+
+    def numbers(self, slots: Sequence[int] | np.ndarray) -> str:
+        """Return some slots in float64, with the shape (n_rows, n_slots)."""
+        parts, held = self._plain[0].copy(), self._plain[1].copy()
+        columns = self.schema.number_columns[slots].tolist()
+        for slot, j in zip(map(int, slots), columns, strict=True):
+            if converted := self._converted.get(slot) or self._convert(slot, j):
+                self._converted[slot] = converted
+                parts.append(converted)
+                held.append(j)
+        places = {j: place for place, j in enumerate(held)}
+        return self._op.columns(self._op.join(parts), [places[j] for j in columns])
+
+    def codes(self, place: int) -> str:
+        """Return a category's codes in int64, with the shape (n_rows, 1)."""
+        if place not in self._codes:
+            self._codes[place] = self._read_category(place)
+        return self._codes[place]
+
+    def refuse(self, column: int, reason: str) -> NoReturn:
+        raise NotImplementedError(
+            f"Column {self.schema.names[column]!r} cannot be exported to ONNX: {reason}"
+        )
+
+    @cached_property
+    def _plain(self) -> tuple[list[str], list[int]]:
+        """The inputs of each numeric type side by side in float64, and their columns."""
+        op, parts, held = self._op, [], []
+        for dtype in sorted({given.dtype for given in self._inputs} - {STRING}):
+            alike = [given for given in self._inputs if given.dtype == dtype]
+            parts.append(op.cast(op.join([given.name for given in alike])))
+            held += [j for given in alike for j in given.columns]
+        return parts, held
+
+    def _dtype(self, j: int) -> int:
+        if j not in self._source:
+            raise ValueError(
+                f"The model reads column {self.schema.names[j]!r}, but no input has that "
+                "name."
+            )
+        return self._source[j].dtype
+
+    def _column(self, j: int) -> str:
+        name, _, columns = self._source[j]
+        return name if len(columns) == 1 else self._op.columns(name, [columns.index(j)])
+
+    def _convert(self, slot: int, j: int) -> str | None:
+        """Return a slot's numbers, unless they are those of its input."""
+        dtype, spelling = self._dtype(j), self.schema.spellings.get(slot)
+        if isinstance(spelling, Clock):
+            return self._read_times(j, spelling)
+        if dtype != STRING:
+            return None
+        op, text = self._op, self._column(j)
+        if op.opset < _levels.STRING_OPSET or not self._has_plain_codes(j, spelling):
+            self.refuse(
+                j,
+                "the model reads numbers from it, but its input holds strings. Convert it "
+                "to numbers, for fit and for the export.",
+            )
+        plain = op("RegexFullMatch", text, pattern=_PLAIN_NUMERAL)
+        return op.cast(op("Where", plain, text, np.array("NaN")))
+
+    def _has_plain_codes(self, j: int, spelling: NumberSpelling | None) -> bool:
+        """Recognise a category, such as postcodes, of which all numbers are mere digits."""
+        found = [c for c in self.schema.categories if c.column == j and not c.partial]
+        if not (found and spelling and spelling.is_bare and spelling.decimal == "."):
+            return False
+        texts = [*found[0].levels, *found[0].aliases]
+        numbers, _ = spelling.read(Cells.of(texts))
+        plain = [bool(re.fullmatch(_PLAIN_NUMERAL, text)) for text in texts]
+        return np.array_equal(plain, ~np.isnan(numbers))
+
+    def _read_times(self, j: int, clock: Clock) -> str | None:
+        dtype, dated = self._dtype(j), clock.kind == "date"
+        if dtype == STRING:
+            since = " since 1970" * dated
+            self.refuse(j, f"give its {clock.kind}s as seconds{since}, not as strings.")
+        if dated and dtype in _FLOATS and dtype != DOUBLE:
+            self.refuse(j, "give its seconds in float64, as float32 is a minute out.")
+        if len(clock.offsets) > 1:
+            self.refuse(
+                j,
+                "its dates have several offsets from UTC, so seconds do not tell the time "
+                "of day. Convert them to one named zone, and fit again.",
+            )
+        if not (clock.zone or clock.offsets):
+            return None
+        return wall_clock(self._op, clock, self._op.cast(self._column(j)))
+
+    def _read_category(self, place: int) -> str:
+        op, category = self._op, self.schema.categories[place]
+        j = category.column
+        if (dtype := self._dtype(j)) == STRING:
+            return _levels.from_strings(op, category, self._column(j))
+        if levels := _levels.unnumbered(category):
+            self.refuse(
+                j,
+                f"it has categories such as {levels[0][:40]!r}, but its input holds "
+                "numbers. Give it as strings, or fit on it as numbers.",
+            )
+        if dtype in _FLOATS:
+            return _levels.from_floats(op, category, op.cast(self._column(j)))
+        return _levels.from_integers(op, category, op.cast(self._column(j), INT64))
+
+
+def _match(op: Graph, schema: Schema, variables: Sequence[Any]) -> list[Input]:
+    """Give the inputs their columns: by name if they all have one's, or else in order."""
+    n_columns = len(schema.names)
+    names = [variable.full_name for variable in variables]
+    dtypes = [guess_proto_type(variable.type) for variable in variables]
+    widths: list[Any] = [[*v.type.shape, None, None][1] for v in variables]
+    places = {name: j for j, name in enumerate(schema.names) if schema.named}
+    columns: list[Sequence[int]]
+    if set(widths) == {1} and all(v.raw_name in places for v in variables):
+        columns = [[places[variable.raw_name]] for variable in variables]
+    elif not all(isinstance(width, int) and width for width in widths):
+        if len(set(dtypes)) > 1:
+            names, dtypes = list(map(op.cast, names)), [DOUBLE]
+        return [Input(op.join(names), dtypes[0], range(n_columns))]
+    elif sum(widths) == n_columns:
+        ends = np.cumsum(widths).tolist()
+        columns = [range(end - n, end) for end, n in zip(ends, widths, strict=True)]
+    else:
+        raise ValueError(
+            f"The inputs have {sum(widths)} columns, but the model was fitted on "
+            f"{n_columns}."
+        )
+    return list(map(Input, names, dtypes, columns))
