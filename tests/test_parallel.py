@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
+from sklearn.model_selection import cross_val_predict
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from skcasper import CasperClassifier, CasperRegressor
@@ -115,6 +116,20 @@ def test_dask_workers_get_the_table_once_and_give_the_same_model(client, X, y, v
     assert sum(on_workers(client, arrivals).values()) in (2, 3)
 
 
+@pytest.mark.parametrize("n_jobs", [None, -1])
+def test_a_fit_inside_a_search_on_dask_stays_in_one_process(client, X, y, n_jobs):
+    model = CasperRegressor(max_hidden=8, training_length=20, random_state=0)
+    expected = cross_val_predict(model, X, y, cv=2)
+    on_workers(client, count_arrivals)
+    before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    with joblib.parallel_config(backend="dask"):
+        found = cross_val_predict(model.set_params(n_jobs=n_jobs), X, y, cv=2)
+    after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert_array_equal(found, expected)
+    assert sum(after.values()) - sum(before.values()) in (1, 2)
+    assert not any(on_workers(client, arrivals).values())
+
+
 class DropReplicas:
     """Runs Dask's memory manager after each stage, rather than every two seconds."""
 
@@ -130,11 +145,13 @@ class DropReplicas:
         self.client.amm.run_once()
 
 
-def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y):
-    model = CasperRegressor(
-        "sp_casper", max_hidden=5, early_stopping=False, random_state=0
-    )
+@pytest.mark.parametrize(
+    "params", [{}, {"variant": "sp_casper", "max_hidden": 5, "early_stopping": False}]
+)
+def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y, params):
+    model = CasperRegressor(**params, random_state=0)
     expected = model.fit(X, y).predict(X)
+    client.wait_for_workers(2)
     pids = client.run(os.getpid)
 
     def die_in_the_third_task():

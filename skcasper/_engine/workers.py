@@ -29,9 +29,9 @@ def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
     """Yield a function that does what `run_jobs` does, on ``n_jobs`` workers."""
     backend, _ = get_active_backend()
     client = getattr(backend, "client", None)
-    # Inside another parallel call joblib offers threads, which would only contend for
-    # the interpreter's lock on cores that are busy already.
-    nested = client is None and backend.nesting_level
+    # Inside another parallel call the cores are busy already. joblib would offer threads,
+    # which only contend for the interpreter's lock, or the whole cluster once more.
+    nested = backend.nesting_level if client is None else _in_dask_task()
     n_workers = 1 if nested else effective_n_jobs(n_jobs)
     if n_workers == 1:
         yield lambda jobs, seconds: run_jobs(jobs, data, seconds)
@@ -52,6 +52,17 @@ def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
             return outcomes
 
         yield run
+
+
+def _in_dask_task() -> bool:
+    """Say what joblib cannot, as its Dask backend counts no levels of nesting."""
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 def _send(client: Any, data: Data, stack: ExitStack) -> list[Any]:
