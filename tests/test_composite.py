@@ -13,6 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 from skcasper import CompositeCasperClassifier, CompositeCasperRegressor
+from skcasper._engine.solvers.optimizers import Rmsprop
 from skcasper._engine.solvers.published import ProgressiveRmsprop
 from skcasper._variants import ma
 
@@ -96,7 +97,7 @@ def test_connect_and_trunk_step(X, y, variant, connect, trunk_step):
     n_sources = len(trunk.links)
     kept = grown.weights[0, :n_sources][:, [*range(11), -1]]
     assert np.array_equal(kept, trunk.weights[0].astype("f")) == (trunk_step == 0)
-    assert grown.weights[0, trunk.n_inputs : n_sources, 11:13].any() == connect
+    assert grown.weights[0, trunk.n_inputs : n_sources, 11:-1].any() == connect
 
 
 def test_ma_follows_the_paper(X, y, monkeypatch):
@@ -126,6 +127,38 @@ def test_mas_cascade_trains_on_the_rows_that_its_dnn_did_not(X, y, monkeypatch):
     )
     CompositeCasperClassifier(variant="ma", max_hidden=1, random_state=0).fit(X, y > 0)
     assert_array_equal(np.sort(np.r_[seen[0], seen[1]]), np.arange(len(X)))
+
+
+@pytest.mark.parametrize(
+    ("max_hidden", "budget", "saved"),
+    [(2, 5000, (1, 15)), (6, 5000, (4, 35)), (15, 165, (4, 5)), (15, 131, (3, 1))],
+)
+def test_mas_model_is_the_15th_of_the_last_100_states(
+    X, y, monkeypatch, max_hidden, budget, saved
+):
+    states, update = [], Rmsprop.update
+
+    def record(self, weights, *rest):
+        update(self, weights, *rest)
+        states.append(weights.copy())
+
+    # Stages of 20, 25, 30, ... epochs, each of which is one update.
+    monkeypatch.setattr(ma, "SOLVER", replace(ma.SOLVER, max_checks=1, batch_size=None))
+    monkeypatch.setattr(ma, "MAX_EPOCHS", budget)
+    monkeypatch.setattr(Rmsprop, "update", record)
+    model = CompositeCasperRegressor(
+        frozen(MLPRegressor, X, y), "ma", max_hidden=max_hidden, random_state=0
+    ).fit(X, y)
+    history, (stage, n_epochs) = pd.DataFrame(model.history_), saved
+    trained = states[: history["n_epochs"].sum()]
+    assert len(states) == len(trained) + n_epochs
+    network = model._model.stages[-1].members[0].network
+    assert_array_equal(network.weights, trained[-100:][14])
+    assert history.loc[history["selected"], "n_hidden"].tolist() == [stage]
+    assert model.n_hidden_.tolist() == [stage]
+    staged = list(model.staged_predict(X))
+    assert len(staged) == len(history)
+    assert_array_equal(staged[-1], model.predict(X))
 
 
 def test_a_handful_of_rows_leaves_the_trunk_alone(X, y):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._engine.branch import Branch
 from .._engine.insertion import Blocks, FanIn, Layout
 from .._engine.network import Network
 from .._engine.recipes import Recipe
-from .._engine.selection import Selection
+from .._engine.selection import Incumbent, Selection
 from .._engine.solvers.base import Plan
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.published import PlainAdam, ProgressiveRmsprop
@@ -47,7 +48,14 @@ MA = Recipe(
 # The epochs of all stages together.
 MAX_EPOCHS = 5000
 # The model is the 15th of the last 100 states, which is 85 epochs before the newest.
-REWIND = 85
+SAVED_STATE, N_STATES = 15, 100
+
+
+class State(NamedTuple):
+    """The weights after so many epochs of a stage."""
+
+    stage: int
+    n_epochs: int
 
 
 class MaBranch(Branch):
@@ -64,14 +72,37 @@ class MaBranch(Branch):
         )
 
     def closing_job(self, number: int, plateau: bool) -> Job | None:
-        if self.data.held or not 0 < number == len(self.sizes) - 1:
+        if not (saved := self.saved_state()):
             return None
         # Training is deterministic, so a shorter run of a stage gives an earlier state.
-        n_epochs = max(max(self.stages[number].n_epochs) - REWIND, 1)
-        return self.insertion_job(number, max_epochs=n_epochs)
+        return self.insertion_job(saved.stage, max_epochs=saved.n_epochs)
+
+    def saved_state(self) -> State | None:
+        """Return the state that is the model, once training has reached a bound."""
+        total = self._n_epochs()
+        if (
+            self.data.held
+            or not total
+            or self.ended not in ("max_hidden", "max_epochs")
+        ):
+            return None
+        left = min(max(total - N_STATES, 0) + SAVED_STATE, total)
+        number = 0
+        while left > (n_epochs := max(self.stages[number].n_epochs)):
+            number, left = number + 1, left - n_epochs
+        return State(number, left)
 
     def _n_epochs(self) -> int:
         return sum(max(stage.n_epochs) for stage in self.stages)
+
+
+class SavedStage(Selection):
+    """The model is the newest stage and, in the end, that of the saved state."""
+
+    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
+        super().review(branch, held_raws)
+        if isinstance(branch, MaBranch) and (saved := branch.saved_state()):
+            self.best[branch] = saved.stage
 
 
 class Ma(Composite):
@@ -93,6 +124,13 @@ class Ma(Composite):
             data = replace(data, train=[rows[third]] * len(data.train))
             problem, rows = replace(problem, data=data), rows[~third]
         return self.graft(problem, self.branches(problem, recipes, MaBranch), rows)
+
+    def selection(
+        self, branches: list[Branch], incumbent: Incumbent | None
+    ) -> Selection:
+        if branches[0].data.held:
+            return super().selection(branches, incumbent)
+        return SavedStage(branches, incumbent)
 
     def train_trunk(
         self, problem: Problem, trainer: Trainer, rows: np.ndarray
