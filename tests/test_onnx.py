@@ -218,6 +218,7 @@ def test_a_frame_of_every_kind_of_column():
         (["yes", "no"], ["Y", "False", "1", "0.0", "maybe"]),
         (["casper_0_", "'\"<b>\\", ".*", "a\nb"], ["casper_1_", "anything"]),
         (["02134", "10001", "7", "8", None], ["2134", " 10001", "555", "-3.5", "x"]),
+        (["<1", "1", "2", "4", ">4", "never"], ["3", " >4", "NEVER", ""]),
     ],
 )
 def test_strings_find_the_level_that_predict_finds(seen, new):
@@ -307,6 +308,7 @@ def test_numbers_spelt_as_text_are_fed_as_numbers(y):
             False,
             "text",
         ),
+        (lambda i: f"{i % 50} kg" if i % 9 else "heavy", False, "holds strings"),
         (lambda i: ["red", "green"][i % 2], True, "such as 'green'"),
         (lambda i: f"2020-01-{1 + i % 28:02} 10:00+0{i % 2}:00", True, "offsets"),
     ],

@@ -5,6 +5,7 @@ The graph looks values up in a table, and `Category` itself says what each entry
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .._data.categories import Category
+from .._data.categories import MAX_CLOSED_LEVELS, Category
 from .._data.cells import Cells
+from .._data.numerals import NumberSpelling
 from .._data.table import MISSING
 from ._graph import Graph
 
@@ -22,6 +24,8 @@ STRING_OPSET = 20
 # Fills a value up to a fixed number of words.
 _FILLER = "\x01"
 _NOT_FOUND = -1
+# What Cast reads as `NumberSpelling` does, given a decimal point.
+_PLAIN_NUMERAL = r" *[-+]?[0-9]{1,40}(\.[0-9]{0,40})? *"
 
 
 def _codes(category: Category, values: Iterable[Any]) -> np.ndarray:
@@ -97,6 +101,27 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
         code = op.columns(found, [place])
         codes = op("Where", op("Equal", code, _NOT_FOUND), codes, code)
     return codes
+
+
+def as_numbers(
+    op: Graph, category: Category, spelling: NumberSpelling, X: str, codes: str
+) -> str | None:
+    """Return the numbers in a category's strings, if a graph can be trusted with them.
+
+    It parses plain numerals, and knows others only as levels. So those must be few, or
+    new ones would be missed.
+    """
+    numbers, _ = spelling.read(Cells.of(list(category.levels)))
+    plain = [bool(re.fullmatch(_PLAIN_NUMERAL, level)) for level in category.levels]
+    n_others = np.count_nonzero(~np.isnan(numbers) & ~np.array(plain, bool))
+    parses = op.opset >= STRING_OPSET and spelling.decimal == "."
+    if category.partial or n_others > MAX_CLOSED_LEVELS or not parses:
+        return None
+    matches = op("RegexFullMatch", X, pattern=_PLAIN_NUMERAL)
+    parsed = op.cast(op("Where", matches, X, np.array("NaN")))
+    return op.at_gaps(
+        parsed, op("Gather", np.r_[np.nan, numbers, np.nan], codes), parsed
+    )
 
 
 def _spellings(category: Category) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
@@ -11,7 +10,6 @@ import numpy as np
 from onnx import TensorProto
 from skl2onnx.common.data_types import guess_proto_type
 
-from .._data.cells import Cells
 from .._data.clocks import Clock
 from .._data.numerals import NumberSpelling
 from .._data.schema import Schema
@@ -21,8 +19,6 @@ from ._graph import DOUBLE, INT64, Graph
 
 STRING = TensorProto.STRING
 _FLOATS = TensorProto.FLOAT16, TensorProto.FLOAT, DOUBLE
-# Numerals that Cast reads as `NumberSpelling` does.
-_PLAIN_NUMERAL = r" *[-+]?[0-9]{1,40}(\.[0-9]{0,40})? *"
 
 
 class Input(NamedTuple):
@@ -103,27 +99,20 @@ class GraphTable:
         dtype, spelling = self._dtype(j), self.schema.spellings.get(slot)
         if isinstance(spelling, Clock):
             return self._read_times(j, spelling)
-        if dtype != STRING:
-            return None
-        op, text = self._op, self._column(j)
-        if op.opset < _levels.STRING_OPSET or not self._has_plain_codes(j, spelling):
-            self.refuse(
-                j,
-                "the model reads numbers from it, but its input holds strings. Convert it "
-                "to numbers, for fit and for the export.",
-            )
-        plain = op("RegexFullMatch", text, pattern=_PLAIN_NUMERAL)
-        return op.cast(op("Where", plain, text, np.array("NaN")))
+        return self._read_numerals(j, spelling) if dtype == STRING else None
 
-    def _has_plain_codes(self, j: int, spelling: NumberSpelling | None) -> bool:
-        """Recognise a category, such as postcodes, of which all numbers are mere digits."""
-        found = [c for c in self.schema.categories if c.column == j and not c.partial]
-        if not (found and spelling and spelling.is_bare and spelling.decimal == "."):
-            return False
-        texts = [*found[0].levels, *found[0].aliases]
-        numbers, _ = spelling.read(Cells.of(texts))
-        plain = [bool(re.fullmatch(_PLAIN_NUMERAL, text)) for text in texts]
-        return np.array_equal(plain, ~np.isnan(numbers))
+    def _read_numerals(self, j: int, spelling: NumberSpelling | None) -> str:
+        """Return the numbers of a column that is also a category, as "7" beside ">20"."""
+        for place, category in enumerate(self.schema.categories):
+            if category.column == j and spelling:
+                args = category, spelling, self._column(j), self.codes(place)
+                if numbers := _levels.as_numbers(self._op, *args):
+                    return numbers
+        self.refuse(
+            j,
+            "the model reads numbers from it, but its input holds strings. Convert it to "
+            "numbers, for fit and for the export.",
+        )
 
     def _read_times(self, j: int, clock: Clock) -> str | None:
         dtype, dated = self._dtype(j), clock.kind == "date"
