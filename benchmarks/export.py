@@ -45,9 +45,9 @@ def check(table: RawTable, n_rows: int) -> dict[str, Any]:
     while True:
         model.fit(X[kept][:n_rows], y[:n_rows])
         try:
-            start = time.perf_counter()
+            start = time.process_time()
             graph = to_onnx(model, given[kept])
-            seconds = time.perf_counter() - start
+            seconds = time.process_time() - start
             break
         except NotImplementedError as error:
             print(f"{table.name}: {error}", flush=True)
@@ -71,9 +71,9 @@ def time_export(n_hidden: int) -> float:
     model = CasperRegressor(
         "s_casper", max_hidden=n_hidden, training_length=1, early_stopping=False
     ).fit(X, y)
-    start = time.perf_counter()
+    start = time.process_time()
     to_onnx(model, X[:1])
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main() -> None:

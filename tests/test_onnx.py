@@ -15,6 +15,7 @@ from skl2onnx import to_onnx
 from skl2onnx.common.data_types import DoubleTensorType
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -147,10 +148,13 @@ def test_a_log_link_keeps_its_ceiling(X):
     assert_exports(model, X * 50)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes):
+@pytest.mark.parametrize(("n_classes", "wrapped"), [(2, False), (3, False), (2, True)])
+def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes, wrapped):
     labels = np.digitize(y, [-0.5, 0.5][: n_classes - 1])
-    model = CalibratedClassifierCV(quick("Classifier", "auto"), cv=2).fit(X, labels)
+    model = quick("Classifier", "auto")
+    if wrapped:
+        model = GridSearchCV(make_pipeline(StandardScaler(), model), {}, cv=2)
+    model = CalibratedClassifierCV(model, cv=2).fit(X, labels)
     assert_exports(model, X.astype("float32"), options={id(model): {"zipmap": False}})
 
 

@@ -11,6 +11,8 @@ from typing import Any
 from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
 
 import skcasper
 
@@ -48,6 +50,30 @@ def _set_shapes(operator: Any) -> None:
     outputs[1].type = real(shape)
 
 
+def _unwrapped(model: Any) -> Any:
+    """Return the estimator that predicts for a pipeline or a search."""
+    if isinstance(model, Pipeline):
+        return _unwrapped(model[-1])
+    return (
+        _unwrapped(model.best_estimator_)
+        if hasattr(model, "best_estimator_")
+        else model
+    )
+
+
+def _wants_raw_scores(estimator: Any, scope: Any, container: Any) -> bool:
+    """Say whether the option is set, or a calibrator reads the estimator.
+
+    A calibrator sets the option, but skl2onnx loses it in a pipeline or a search.
+    """
+    return container.get_options(estimator, {"raw_scores": False})["raw_scores"] or any(
+        _unwrapped(calibrated.estimator) is estimator
+        for operator in scope.operators.values()
+        if isinstance(operator.raw_operator, CalibratedClassifierCV)
+        for calibrated in operator.raw_operator.calibrated_classifiers_
+    )
+
+
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     estimator, op = operator.raw_operator, Graph(scope, container)
     model, outputs = estimator._fitted_model(), operator.outputs
@@ -55,7 +81,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     views = encode(op, model.encoder, table, committee.views)
     raw = raw_scores(op, committee, views, table.ones)
     if is_classifier(estimator):
-        decision = container.get_options(estimator, {"raw_scores": False})["raw_scores"]
+        decision = _wants_raw_scores(estimator, scope, container)
         labels, values = classify(op, model.target, raw, decision)
         op("Identity", labels, outputs=[outputs[0].full_name])
     else:
