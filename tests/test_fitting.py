@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import quick
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.datasets import make_friedman1
@@ -136,6 +137,28 @@ def test_poisson(regressor, rng):
     predicted = model.fit(X, rng.poisson(rate)).predict(X)
     assert predicted.min() > 0
     assert fvu(rate, predicted) < 0.1
+
+
+@pytest.mark.parametrize("loss", ["gamma", "tweedie"])
+def test_amounts_are_learnt_and_add_up(loss, variant, rng):
+    X, weight = rng.normal(size=(1000, 2)), rng.uniform(0.5, 1, 1000)
+    mean = 900 * np.exp(0.7 * X[:, 0])
+    y = rng.gamma(5 if loss == "gamma" else rng.poisson(5, 1000), mean / 5)
+    model = quick("Regressor", variant, loss=loss)
+    if variant == "composite":
+        model.set_params(estimator__loss="poisson")
+    predicted = model.fit(X, y, weight).predict(X)
+    assert fvu(np.log(mean), np.log(predicted)) < 0.1
+    # A trunk that stays the model is left as it is.
+    rel = 0.02 if variant == "composite" else 1e-5
+    assert predicted @ weight == pytest.approx(y @ weight, rel=rel)
+
+
+def test_amounts_and_powers_out_of_range_are_refused(X, y):
+    with pytest.raises(ValueError, match="y must be positive"):
+        CasperRegressor(loss="gamma").fit(X, y.clip(0))
+    with pytest.raises(ValueError, match="power from 1 to 2"):
+        CasperRegressor(loss="tweedie", power=0.5).fit(X, y.clip(0))
 
 
 def test_weights_pull_the_fit_and_their_scale_does_not(X, y):

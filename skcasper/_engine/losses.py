@@ -9,12 +9,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax, xlogy
+from scipy.special import boxcox, expit, log_softmax, softmax
 
 from .statistics import Distribution
 
 # Raw scores are clipped to this before ``exp``, so that float32 cannot overflow.
 MAX_EXPONENT = 30.0
+# Stands in for a target of zero where its logarithm is taken.
+TINY = 1e-30
 
 INVERSE_LINKS = {
     "identity": lambda raw: raw,
@@ -136,26 +138,41 @@ class Pinball(RobustLoss):
         )
 
 
-class Poisson(Loss):
-    """Half the Poisson deviance."""
+@dataclass(frozen=True)
+class Tweedie(Loss):
+    """Half the deviance of targets whose variance is a ``power`` of their mean.
+
+    The power runs from 1, which is Poisson's deviance, to 2, which is the gamma's.
+    """
+
+    power: float
 
     link = "log"
 
     def unmet(self, y: np.ndarray) -> str | None:
+        if self.power == 2:
+            return "positive" if y.min() <= 0 else None
         return "non-negative, and not all zero" if y.min() < 0 or not y.any() else None
 
     def scaling(self, y: Distribution) -> tuple[float, float]:
         return 0.0, y.moments(y.values)[0]
 
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        raw = np.minimum(raw, MAX_EXPONENT)
-        return (np.exp(raw) - y - y * raw + xlogy(y, y)).sum(axis=0)
+        # Box and Cox's transform is the integral of a power, be that a logarithm.
+        mean, y = np.exp(raw.clip(-MAX_EXPONENT, MAX_EXPONENT)), y.astype(raw.dtype)
+        upper, lower = 2 - self.power, 1 - self.power
+        first = boxcox(mean, upper) - boxcox(y if upper else y.clip(TINY), upper)
+        second = boxcox(mean, lower) - boxcox(y.clip(TINY), lower)
+        return (first - y * second).sum(axis=0)
 
     def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-        np.subtract(self.curvature(raw, y), y, out)
+        raw = raw.clip(-MAX_EXPONENT, MAX_EXPONENT)
+        np.subtract(np.exp(raw), y, out)
+        out *= np.exp((1 - self.power) * raw)
 
     def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.exp(raw.clip(-MAX_EXPONENT, MAX_EXPONENT))
+        # Its expectation, as in a GLM: the true one vanishes at small targets.
+        return np.exp((2 - self.power) * raw.clip(-MAX_EXPONENT, MAX_EXPONENT))
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return np.log(np.average(y, axis=1, weights=weight).clip(1e-12))

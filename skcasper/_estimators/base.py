@@ -28,6 +28,7 @@ _FIXED_WHEN_WARM = (
     "n_networks",
     "loss",
     "quantile",
+    "power",
     "scale",
     "early_stopping",
 )

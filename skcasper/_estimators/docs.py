@@ -43,10 +43,14 @@ activation : str, default="auto"
     "relu", "leaky_relu" and "identity".""",
     "loss": """\
 loss : str, default="squared_error"
-    One of "squared_error", "absolute_error", "huber", "quantile" and "poisson".
-    Huber's loss turns linear at a fifth of the spread of ``y``.
+    One of "squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma"
+    and "tweedie". Huber's loss turns linear at a fifth of the spread of ``y``. The last
+    three have a log link, and their predictions add up to the weighted training total.
 quantile : float, default=None
-    The quantile that ``loss="quantile"`` estimates, strictly between 0 and 1.""",
+    The quantile that ``loss="quantile"`` estimates, strictly between 0 and 1.
+power : float, default=1.5
+    Under ``loss="tweedie"`` the variance is this power of the mean: from 1, which is
+    Poisson's, to 2, which is the gamma's.""",
     "class_weight": """\
 class_weight : dict, "balanced" or None, default=None
     Weights of the classes, which multiply ``sample_weight``. For multilabel targets,

@@ -11,23 +11,27 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from .._data.tasks import Regression
-from .._engine.losses import Huber, Loss, Pinball, Poisson, SquaredError
+from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
 from .._fit import Fitted
 from .base import BaseCasper
 from .params import check_choice
 
-_LOSSES: dict[str, type[Loss]] = {
-    "squared_error": SquaredError,
-    "absolute_error": Pinball,
-    "huber": Huber,
-    "quantile": Pinball,
-    "poisson": Poisson,
+# "quantile" and "tweedie" take their number from a parameter.
+_LOSSES: dict[str, Loss] = {
+    "squared_error": SquaredError(),
+    "absolute_error": Pinball(),
+    "huber": Huber(),
+    "quantile": Pinball(),
+    "poisson": Tweedie(1),
+    "gamma": Tweedie(2),
+    "tweedie": Tweedie(1.5),
 }
 
 
 class BaseRegressor(RegressorMixin, BaseCasper):
     loss: str
     quantile: float | None
+    power: float
     scale: bool
 
     def predict(self, X: Any) -> np.ndarray:
@@ -64,8 +68,14 @@ class BaseRegressor(RegressorMixin, BaseCasper):
 
     def _loss(self) -> Loss:
         check_choice("loss", self.loss, _LOSSES)
+        if self.loss == "tweedie":
+            if not (isinstance(self.power, Real) and 1 <= self.power <= 2):
+                raise ValueError(
+                    f'loss="tweedie" needs a power from 1 to 2, got {self.power!r}.'
+                )
+            return Tweedie(float(self.power))
         if self.loss != "quantile":
-            return _LOSSES[self.loss]()
+            return _LOSSES[self.loss]
         if not (isinstance(self.quantile, Real) and 0 < self.quantile < 1):
             raise ValueError(
                 'loss="quantile" needs a quantile strictly between 0 and 1, got '

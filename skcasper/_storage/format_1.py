@@ -25,7 +25,8 @@ PIECE_HEIGHT, SPARSE_BOUND = 0.45, 3.0
 
 def with_later_parameters(attributes: dict[str, Any]) -> dict[str, Any]:
     """Add the parameters that came after this format, at their defaults."""
-    return attributes | {"cv": None}
+    of_regressors = {"power": 1.5} if "loss" in attributes else {}
+    return attributes | {"cv": None} | of_regressors
 
 
 def read(

@@ -17,7 +17,9 @@ LOSSES = [
     losses.Huber(),
     losses.Pinball(0.5),
     losses.Pinball(0.9),
-    losses.Poisson(),
+    losses.Tweedie(1),
+    losses.Tweedie(1.5),
+    losses.Tweedie(2),
     losses.BinaryLogLoss(),
     losses.SoftmaxLogLoss(),
 ]
