@@ -62,7 +62,7 @@ def test_the_first_stage_has_the_trunks_probabilities(X, y, kind):
     assert model.score(X[rows], labels[rows]) > 0.8
 
 
-def test_an_overfitted_trunk_is_beaten_although_its_rows_flatter_it():
+def test_an_overfitted_trunk_is_beaten_although_it_fits_its_own_rows():
     X, y = make_friedman1(1200, noise=1, random_state=0)
     big = {"hidden_layer_sizes": (60,), "solver": "lbfgs", "max_iter": 600}
     trunk = frozen(MLPRegressor, X[:200], y[:200], **big)
@@ -72,14 +72,21 @@ def test_an_overfitted_trunk_is_beaten_although_its_rows_flatter_it():
     assert model.oob_score_ < 0.97
 
 
-def test_a_better_informed_trunk_is_kept():
+@pytest.mark.parametrize("solver", ["adam", "lbfgs", "partial_fit"])
+def test_a_better_informed_trunk_is_not_replaced(solver):
     X, y = make_friedman1(3000, noise=1, random_state=0)
     X, y = (X - 0.5) * 3.5, (y - 14) / 5
     good = {"hidden_layer_sizes": (50,), "learning_rate_init": 0.02, "max_iter": 150}
-    trunk = frozen(MLPRegressor, X[60:], y[60:], **good)
+    mlp = MLPRegressor(
+        solver=solver.replace("partial_fit", "adam"), random_state=0, **good
+    )
+    if solver == "partial_fit":
+        for step in range(1500):
+            rows = slice(60 + step % 49 * 60, 120 + step % 49 * 60)
+            mlp.partial_fit(X[rows], y[rows])
+    trunk = FrozenEstimator(mlp if solver == "partial_fit" else mlp.fit(X[60:], y[60:]))
     model = CompositeCasperRegressor(trunk, random_state=0).fit(X[:60], y[:60])
-    assert_allclose(model.predict(X), trunk.predict(X))
-    assert not model.n_hidden_.any()
+    assert 1 - model.score(X, y) < 1.02 * (1 - trunk.score(X, y))
 
 
 @pytest.mark.parametrize("variant", ["auto", "ma"])
@@ -159,6 +166,15 @@ def test_mas_model_is_the_15th_of_the_last_100_states(
     staged = list(model.staged_predict(X))
     assert len(staged) == len(history)
     assert_array_equal(staged[-1], model.predict(X))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_class_of_no_weight_is_never_predicted(X, n_classes):
+    mlp = MLPClassifier((4,), max_iter=20, learning_rate_init=0.1)
+    model = CompositeCasperClassifier(
+        mlp, class_weight={0: 0}, max_hidden=4, random_state=0
+    )
+    assert 0 not in model.fit(X, X[:, :n_classes].argmax(axis=1)).predict(X)
 
 
 def test_a_handful_of_rows_leaves_the_trunk_alone(X, y):

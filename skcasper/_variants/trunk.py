@@ -15,6 +15,7 @@ from sklearn.frozen import FrozenEstimator
 from .._data.schema import Schema
 from .._data.targets import Quantities, Target
 from .._engine.data import Data
+from .._engine.losses import INVERSE_LINKS
 from .._engine.network import Network
 
 _LINKS = {
@@ -23,9 +24,10 @@ _LINKS = {
     "logistic": "logit",
     "softmax": "softmax",
 }
-# A trunk that has seen this many times the rows given knows more than a stand-in can.
-MAX_ROW_RATIO = 2.0
-# With this many rows for each of its weights, a trunk is hardly flattered by them.
+# A pretrained trunk has learnt the rows at hand if it is about as close on them to a
+# clone that has, as other such clones are. One from elsewhere is much further off.
+MAX_UNLIKENESS = 1.5
+# With this many rows for each of its weights, a trunk fits them hardly better than new ones.
 ROWS_PER_WEIGHT = 50
 
 
@@ -82,11 +84,6 @@ class Trunk:
                 f"The trunk was trained on the feature names {names}, but X has "
                 f"{list(schema.names)}."
             )
-
-
-def rows_seen(mlp: Any) -> float:
-    """Return the rows in an epoch of a fitted MLP, or 0 if its solver keeps no count."""
-    return mlp.t_ / len(mlp.loss_curve_) if hasattr(mlp, "loss_curve_") else 0.0
 
 
 def layered(
@@ -155,15 +152,20 @@ class Trainer:
             mlp.set_params(loss="poisson")
         if mlp.random_state is None:
             mlp.set_params(random_state=self.seed)
+        y, weight = data.targets(rows).T, data.weights(rows)
+        if data.loss.classifies and not np.ptp(y, axis=0).all():
+            # An MLP has outputs only for the classes that it is shown, if with no weight.
+            shown = np.eye(y.shape[1]) if data.loss.link == "softmax" else np.c_[[0, 1]]
+            shown = np.broadcast_to(shown, (len(shown), y.shape[1])).repeat(2, axis=0)
+            rows, y = np.r_[rows, np.resize(rows, len(shown))], np.r_[y, shown]
+            weight = np.r_[weight, np.zeros(len(shown))]
         X = data.inputs("trunk", rows)[:, 1:][:, : self.trunk.n_read]
-        y = data.targets(rows).T
         if self._units:
             X, y = X.astype(float), y * self._units.scale + self._units.centre
         if data.loss.link == "softmax":
             y = y.argmax(axis=1)
         elif y.shape[1] == 1:
             y = y[:, 0]
-        weight = data.weights(rows)
         with warnings.catch_warnings():
             if quiet:
                 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -179,47 +181,43 @@ class Trainer:
                 raise
         return self.convert(mlp)
 
-    def honest_starts(self, trunk: Network, n_given: int, deadline: float) -> Network:
-        """Return, for each fold, a trunk that its held-out rows do not flatter.
+    def honest_starts(self, trunk: Network, deadline: float) -> Network:
+        """Return, for each fold, a trunk that has not learnt the fold's held-out rows.
 
-        A trunk that was trained on those rows would win any comparison on them. It is
-        then stood in for by clones that were each trained without one fold.
+        One that has would win any comparison on them. It is then stood in for by clones
+        that were each trained without one fold.
         """
-        data = self.data
-        folds = data.train[:-1]
-        row_ratio = rows_seen(self.trunk.mlp) / n_given if self.trunk.frozen else 1
+        data, (*folds, rows) = self.data, self.data.train
         own = as_float32(trunk).take([0] * len(folds))
-        lacks_class = (
-            data.loss.classifies and (np.ptp(data.y[:, folds[0]], axis=1) == 0).any()
-        )
         if (
-            len(folds[0]) == len(data.train[-1])
-            or row_ratio > MAX_ROW_RATIO
+            len(folds[0]) == len(rows)
             or len(folds[0]) > ROWS_PER_WEIGHT * trunk.links.sum()
-            or lacks_class
         ):
             return own
         weights = []
-        for fold, rows in enumerate(folds):
+        for fold, some in enumerate(folds):
             if time.monotonic() > deadline:
                 return own
-            weights.append(
-                as_float32(self.train(data.seen_by(fold, rows), quiet=True)).weights[0]
-            )
-        stand_ins = replace(own, weights=np.stack(weights))
-        # A pretrained trunk that does no better than its stand-ins is not flattered.
-        pretrained = self.trunk.frozen
+            weights.append(self.train(data.seen_by(fold, some), quiet=True).weights[0])
+        stand_ins = as_float32(replace(own, weights=np.stack(weights)))
         return (
-            own if pretrained and self._loss(own) > self._loss(stand_ins) else stand_ins
+            own
+            if self.trunk.frozen and not self._has_learnt(own, stand_ins)
+            else stand_ins
         )
 
-    def _loss(self, networks: Network) -> float:
-        return sum(
-            self.data.mean_loss(
-                self.data.raw(
-                    "trunk", networks.take([fold]), self.data.seen_by(fold, rows)
-                ),
-                rows,
-            )
-            for fold, rows in enumerate(self.data.held)
-        )
+    def _has_learnt(self, trunks: Network, stand_ins: Network) -> bool:
+        """Say whether a pretrained trunk fits these rows as if it had trained on them."""
+        data, (*folds, rows) = self.data, self.data.train
+        twin = as_float32(self.train(rows, quiet=True))
+
+        def distance(networks: Network) -> float:
+            total, link = 0.0, INVERSE_LINKS[data.loss.link]
+            for network, some in zip(networks.each(), folds, strict=True):
+                ours, twins = (
+                    link(data.raw("trunk", n, some)) for n in (network, twin)
+                )
+                total += np.square(ours - twins, dtype=float).sum()
+            return total
+
+        return distance(trunks) <= MAX_UNLIKENESS * distance(stand_ins)
