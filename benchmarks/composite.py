@@ -1,8 +1,8 @@
 """A network that was trained on many rows, and a few new rows whose relation has moved.
 
 An MLP is trained on half of each table. In the other half, a third of the columns is
-recalibrated, and a numeric target also gains a smooth term of half its spread. Some of those
-rows are given to each model, and the rest test it.
+recalibrated, and a numeric target also gains a smooth term of half its spread. Some of
+those rows are given to each model, and the rest test it.
 """
 
 from __future__ import annotations

@@ -24,10 +24,10 @@ _LINKS = {
     "logistic": "logit",
     "softmax": "softmax",
 }
-# A pretrained trunk has learnt the rows at hand if, on them, it is about as close to a
-# clone that has as other such clones are. One from elsewhere is much further off.
+# A pretrained trunk has learnt the rows at hand if it is about as close to a clone that
+# has as other such clones are. One from elsewhere is much further off.
 MAX_UNLIKENESS = 1.5
-# With this many rows for each of its weights, a trunk fits them hardly better than new ones.
+# With this many rows per weight, a trunk fits them hardly better than new ones.
 ROWS_PER_WEIGHT = 50
 
 
