@@ -162,6 +162,8 @@ def split(rows: Rows, targets: Targets, variant: Variant, seed: int) -> Folds:
                 f"{max(asked or 0, 2)}."
             )
         n_networks = min(n_networks, n_groups)
+    else:
+        order = splitting.with_families(order, rows.samples[0].table, y, targets.loss)
     return splitting.random_folds(order, y, targets.loss, n_networks, eligible)
 
 

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._data.folds import random_folds
+from skcasper._data.kinship import NONE, families
 from skcasper._data.order import order_rows
 from skcasper._data.schema import Schema
 from skcasper._engine.losses import SquaredError
@@ -205,3 +206,44 @@ def test_a_model_is_never_worse_than_a_constant_on_its_own_rows(table):
     constant = np.full(len(c), np.average(c, weights=weight))
     ours, theirs = (log_loss(c, p, sample_weight=weight) for p in (proba, constant))
     assert ours < theirs + 1e-6
+
+
+def families_of(X, classes=None):
+    return families(Schema.fit(X).read(X), np.arange(len(X)), classes)
+
+
+def test_half_of_the_groups_that_a_join_leaves_are_held_out_whole(rng):
+    groups = rng.permutation(np.arange(50).repeat(5))
+    X = pd.DataFrame(np.c_[rng.normal(size=(50, 2))[groups], rng.normal(size=(250, 4))])
+    found = pd.Series(families_of(X))
+    assert (found.groupby(groups).nunique() == 1).all()
+    assert found[found != NONE].nunique() == 25
+    for other in (
+        X.assign(shop=pd.Categorical(groups)).rename(columns=str),
+        np.c_[X[0], 2 * X[0]],
+    ):
+        assert (families_of(other) == NONE).all()
+
+
+def test_a_class_that_was_interpolated_is_held_out_by_region(rng):
+    X, ends = rng.normal(size=(900, 5)), rng.normal(size=(2, 60, 5))
+    classes, lines, along = (
+        np.arange(900) % 2,
+        rng.integers(60, size=450),
+        rng.random((450, 1)),
+    )
+    assert (families_of(X, classes) == NONE).all()
+    X[1::2] = along * ends[0, lines] + (1 - along) * ends[1, lines]
+    found = families_of(X, classes)
+    assert (found[::2] == NONE).all()
+    assert len(set(found[1::2]) - {NONE}) == 24
+
+
+def test_groups_that_are_not_named_do_not_wreck_the_model(rng):
+    groups = np.arange(200).repeat(6)
+    X = np.c_[rng.normal(size=(200, 4))[groups], rng.normal(size=1200)]
+    y = X[:, 0] + X[:, 4] + rng.normal(size=200)[groups]
+    assert (
+        CasperRegressor(random_state=0).fit(X[:480], y[:480]).score(X[480:], y[480:])
+        > 0.4
+    )

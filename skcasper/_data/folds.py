@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from .._engine.losses import Loss
+from .kinship import NONE, families
 from .order import Order
+from .table import Table
 
 MIN_ROWS_TO_HOLD_OUT = 10
 MAX_FOLD_ROWS = 25_000
@@ -139,6 +141,16 @@ def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
             f"Split {number} of cv both trains and tests on row {both[0]}."
         )
     return masks
+
+
+def with_families(order: Order, table: Table, y: np.ndarray, loss: Loss) -> Order:
+    """Join the units whose rows stem from one another."""
+    rows, units = order.rows, order.units.copy()
+    found = families(table, rows, strata(y[:, rows], loss) if loss.classifies else None)
+    kin = found != NONE
+    _, first, places = np.unique(found[kin], return_index=True, return_inverse=True)
+    units[rows[kin]] = units[rows[kin]][first][places]
+    return order._replace(units=units)
 
 
 def random_folds(
