@@ -24,9 +24,8 @@ MAX_OUTPUTS = 8
 MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
 # Added to the spread of the log counts, so that nearly equal counts stay nearly equal.
 COUNT_FLOOR = 0.3
-# Whole numbers count as codes if the means of y at neighbouring values differ this many
-# times as much as chance would have it, and by this many standard errors.
-MIN_ROUGHNESS, MIN_EVIDENCE = 1.5, 5.0
+# A value's rows count as this many more, so that the rarest values do not decide alone.
+CODE_PRIOR = 3.0
 
 
 @dataclass(frozen=True)
@@ -63,21 +62,27 @@ class NumberKeys(Feature):
         return pick(given, self.places)
 
 
-def acts_as_codes(column: np.ndarray, y: np.ndarray) -> bool:
-    """Say whether y, of shape (n_rows, n_outputs), jumps between neighbouring values."""
+def code_evidence(column: np.ndarray, residuals: np.ndarray) -> float:
+    """Return by how many standard errors the rows of one value share their residuals.
+
+    ``residuals``, of shape (n_rows, n_outputs), is what a smooth fit leaves of y.
+    """
     known = ~np.isnan(column)
     _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
-    y = y[known]
-    if not 3 <= len(counts) <= len(y) / 2:
-        return False
-    means = np.transpose([np.bincount(codes, output) / counts for output in y.T])
-    noise = np.square(y - means[codes]).sum() / (len(y) - len(counts))
-    # A mean's distance from the middle of its neighbours', over what noise would give.
-    jumps = np.square(means[1:-1] - (means[:-2] + means[2:]) / 2).sum(axis=1)
-    chance = 1 / counts[1:-1] + (1 / counts[:-2] + 1 / counts[2:]) / 4
-    ratios = jumps / (chance * noise + 1e-12)
-    error = max(ratios.std() / 2, 2) / len(ratios) ** 0.5
-    return bool(ratios.mean() > max(MIN_ROUGHNESS, 1 + MIN_EVIDENCE * error))
+    residuals, weight = residuals[known], 1 / (counts + CODE_PRIOR)
+    squares = np.square(residuals).sum(axis=1)
+    own = np.bincount(codes, squares)
+    # Each value's sum, over its pairs of rows, of the product of their residuals.
+    products = sum(np.bincount(codes, output) ** 2 for output in residuals.T) - own
+    variances = 2 * (own**2 - np.bincount(codes, squares**2)).clip(0)
+    variance = weight**2 @ variances / max(residuals.shape[1] - 1, 1)
+    return float(weight @ products / np.sqrt(variance + 1e-30))
+
+
+def ridge_residuals(X: np.ndarray, y: np.ndarray, ridge: float) -> np.ndarray:
+    """Return what a ridge regression leaves of y, of shape (n_rows, n_outputs)."""
+    X, y = X - X.mean(axis=0), y - y.mean(axis=0)
+    return y - X @ np.linalg.solve(X.T @ X + ridge * np.eye(X.shape[1]), X.T @ y)
 
 
 def encoded_targets(y: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -30,7 +30,14 @@ from .._engine.statistics import Distribution
 from .base import Feature
 from .categories import Indicators, Levels
 from .dates import Calendar
-from .effects import CategoryKeys, Effects, NumberKeys, acts_as_codes, encoded_targets
+from .effects import (
+    CategoryKeys,
+    Effects,
+    NumberKeys,
+    code_evidence,
+    encoded_targets,
+    ridge_residuals,
+)
 from .encoder import Encoder, Step, View
 from .imputation import Imputed
 from .numbers import Filled, Gaps, Numbers, Standardised, Tails, Untouched
@@ -46,7 +53,9 @@ MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 100, 2**26
 FEW_LEVELS = 10
 # A column's distribution is summarised by this many values, and tested for codes on this
 # many rows.
-SUMMARY_VALUES, CODE_ROWS = 20_000, 100_000
+SUMMARY_VALUES, CODE_ROWS = 20_000, 10_000
+# The test for codes: the ridge of its smooth fit, and the standard errors that it asks for.
+CODE_RIDGE, CODE_EVIDENCE = 10.0, 5.0
 
 
 def fit_encoder(
@@ -269,14 +278,16 @@ class _Fitter:
 
     def _coded_numbers(self, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the places and the values of the numbers that act as codes."""
-        if not self.integers or not self.encoding.detail:
+        detail, some = self.encoding.detail, self.rows[:CODE_ROWS]
+        if not (self.integers and detail and self.existing("pieces")):
             return
-        some = self.rows[:CODE_ROWS]
-        values = self.values(self.table.take(some), "numbers", "calendar")
-        coded = (
-            place for place in self.integers if acts_as_codes(values[:, place], y[some])
-        )
-        for place, _ in zip(
-            coded, range(self.encoding.detail.max_number_keys), strict=False
-        ):
+        table = self.table.take(some)
+        smooth = self.values(table, "unskewed", "pieces")
+        residuals = ridge_residuals(smooth, y[some], CODE_RIDGE)
+        values = self.values(table, "numbers", "calendar")
+        evidence = {j: code_evidence(values[:, j], residuals) for j in self.integers}
+        strongest = sorted(evidence, key=lambda j: -evidence[j])[
+            : detail.max_number_keys
+        ]
+        for place in sorted(j for j in strongest if evidence[j] > CODE_EVIDENCE):
             yield place, np.unique(values[~np.isnan(values[:, place]), place])

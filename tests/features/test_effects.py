@@ -6,7 +6,7 @@ from skcasper._data.folds import random_folds
 from skcasper._data.order import order_rows
 from skcasper._data.table import Table
 from skcasper._engine.losses import SquaredError
-from skcasper._features.effects import Effects, NumberKeys, acts_as_codes
+from skcasper._features.effects import Effects, NumberKeys, code_evidence
 
 
 def folds_of(y):
@@ -45,10 +45,10 @@ def test_a_rare_levels_mean_is_trusted_as_far_as_the_noise_allows(rng, noise, ke
     assert_array_equal(unseen, 0)
 
 
-def test_whole_numbers_act_as_codes_only_if_y_jumps_between_them(rng):
+def test_whole_numbers_act_as_codes_only_if_their_rows_share_residuals(rng):
     x, noise = rng.integers(60, size=3000) * 1.0, rng.normal(size=(3000, 1))
-    assert acts_as_codes(x, rng.normal(size=(60, 1))[x.astype(int)] + noise)
-    assert not acts_as_codes(x, 5 * np.sin(x[:, None] / 10) + noise)
+    assert code_evidence(x, 0.3 * rng.normal(size=(60, 1))[x.astype(int)] + noise) > 10
+    assert abs(code_evidence(x, noise * x[:, None])) < 3
 
 
 def test_the_keys_of_numbers():
