@@ -10,7 +10,6 @@ import numpy as np
 
 from skcasper import CasperClassifier
 from skcasper._engine.recipes import Recipe
-from skcasper._engine.solvers.optimizers import Shrinkage
 from skcasper._variants.auto import Auto
 
 Change = Callable[[Recipe], Recipe | None]
@@ -33,7 +32,7 @@ ABLATIONS: dict[str, Change] = {
     "no ramps or bend": lambda r: replace(r, view="plain") if r.view == "knots" else r,
     "no whitening": lambda r: replace(r, view="plain") if r.view == "white" else r,
     "no label smoothing": lambda r: with_solver(r, smoothing=0.0),
-    "no shrinkage": lambda r: with_solver(r, shrinkage=Shrinkage()),
+    "no shrinkage": lambda r: with_solver(r, shrinkage=0.0),
     "no refit": lambda r: replace(r, refit=False),
 }
 

@@ -90,12 +90,11 @@ class Model(Generic[T]):
     def _raw_tiles(
         self, chunks: Iterable[Table], scorer: Scorer
     ) -> Iterator[np.ndarray]:
-        members, views = scorer.committee.members, scorer.committee.views
-        dtype = np.result_type(np.float32, *(m.network.weights for m in members))
+        views = scorer.committee.views
         for chunk in chunks:
             for tile, known in self.encoder.tiles(chunk, views):
                 yield scorer.raw(
-                    tile.n_rows, self.encoder.transform(tile, views, dtype, known)
+                    tile.n_rows, self.encoder.transform(tile, views, float, known)
                 )
 
 

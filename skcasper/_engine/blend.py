@@ -46,7 +46,7 @@ class Judge:
         # Platt's targets: no finite sample shows that a class is certain.
         smoothing = 1 / (len(rows) + 2) if data.loss.classifies else 0.0
         self._y = data.targets(rows, smoothing).astype(float)
-        self._weight = data.weight[rows] / data.weight[rows].sum(dtype=float)
+        self._weight = data.weights(rows) / data.weights(rows).sum(dtype=float)
         self.baseline = self.fit([]).loss
 
     def pool(self, raws: Sequence[np.ndarray]) -> np.ndarray:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from .kernel import Kernel
 from .network import Network
-
-# BLAS rounds a row of a large product according to its place, which shows in float32. In
-# products of 16 rows, all rows take one path, so a prediction ignores its batch.
-STRIP = 16
 
 
 @dataclass(frozen=True)
@@ -61,29 +57,26 @@ class Scorer:
 
     def __init__(self, committee: Committee) -> None:
         self.committee = committee
-        self._height = 0
+        self._fitted_to: tuple[int, Any] | None = None
         self._kernels: list[Kernel] = []
 
     def raw(self, n_rows: int, views: dict[str, Any]) -> np.ndarray:
-        """Return float64 raw scores, of shape (n_rows, n_outputs), for one tile."""
-        members, height = self.committee.members, n_rows + -n_rows % STRIP
-        if height != self._height:
+        """Return float64 raw scores, of shape (n_rows, n_outputs), for one tile.
+
+        The arithmetic has the precision of the views.
+        """
+        members = self.committee.members
+        dtype = views[members[0].view].dtype if members else None
+        if (n_rows, dtype) != self._fitted_to:
             self._kernels = [
-                Kernel(member.network, height, STRIP) for member in members
+                Kernel(
+                    replace(m.network, weights=m.network.weights.astype(dtype)), n_rows
+                )
+                for m in members
             ]
-            self._height = height
-        raw = np.repeat(self.committee.offset[:, None], height, axis=1)
+            self._fitted_to = n_rows, dtype
+        raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
         for member, kernel in zip(members, self._kernels, strict=True):
-            scores = kernel.forward(_fill(views[member.view], height, kernel.raw.dtype))
+            scores = kernel.forward(views[member.view])
             raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
-        return raw.T[:n_rows]
-
-
-def _fill(X: Any, height: int, dtype: np.dtype) -> Any:
-    """Return a tile with ``height`` rows, of which any new ones are zero."""
-    if not isinstance(X, np.ndarray):
-        X.resize(height, X.shape[1])
-    elif len(X) < height or X.dtype != dtype:
-        given, X = X, np.zeros((height, X.shape[1]), dtype, "F")
-        X[: len(given)] = given
-    return X
+        return raw.T

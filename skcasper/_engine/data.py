@@ -14,6 +14,9 @@ from .kernel import Kernel, tile_rows
 from .losses import INVERSE_LINKS, Loss
 from .network import Network
 
+# Rows enough to tell how much an input or a target varies.
+SOME_ROWS = 1000
+
 
 class Tile(NamedTuple):
     """Rows for a stack of networks. ``weight`` is None if every weight is 1."""
@@ -72,8 +75,18 @@ class Data:
         return self.loss.constant(self.y[:, rows], self.weight[rows].astype(float))
 
     @cached_property
+    def constant_loss(self) -> float:
+        """The mean loss of that model."""
+        rows = self.train[-1][:SOME_ROWS]
+        return self.mean_loss(np.repeat(self.constant[:, None], len(rows), 1), rows)
+
+    @cached_property
     def _prior(self) -> np.ndarray:
         return INVERSE_LINKS[self.loss.link](self.constant).astype(np.float32)
+
+    @cached_property
+    def _variances(self) -> dict[str, np.ndarray]:
+        return {}
 
     @cached_property
     def _weighted(self) -> bool:
@@ -134,15 +147,28 @@ class Data:
             weight = self.weights(rows) * (rows >= 0)
         return list(map(Tile, X, y, weight))
 
+    def variances(self, view: str) -> np.ndarray:
+        """Return each input's variance over some rows, of shape (n_inputs,)."""
+        if view not in self._variances:
+            X = self.inputs(view, self.train[-1][:SOME_ROWS])
+            squares, means = (X * X).mean(axis=0), X.mean(axis=0)
+            self._variances[view] = (squares - means**2).clip(0)
+        return self._variances[view]
+
+    def units(
+        self, view: str, network: Network, rows: np.ndarray, first: int = 0
+    ) -> np.ndarray:
+        """Return one network's units from ``first`` on, of shape (n_units, len(rows))."""
+        height = tile_rows(len(rows), network.n_units)
+        kernel, parts = Kernel(network, height), []
+        for part in cut([rows], height, len(rows)):
+            kernel.forward(self.inputs(view, part[0]))
+            parts.append(kernel.units[first:, 0].copy())
+        return np.hstack(parts)[:, : len(rows)]
+
     def raw(self, view: str, network: Network, rows: np.ndarray) -> np.ndarray:
         """Return one network's raw scores, of shape (n_outputs, len(rows))."""
-        height = tile_rows(len(rows), network.n_units)
-        kernel = Kernel(network, height)
-        parts = [
-            kernel.forward(self.inputs(view, part[0]))[:, 0].copy()
-            for part in cut([rows], height, len(rows))
-        ]
-        return np.hstack(parts)[:, : len(rows)]
+        return self.units(view, network, rows, network.n_hidden)
 
     def mean_loss(self, raw: np.ndarray, rows: np.ndarray) -> float:
         """Return the weighted mean loss of the raw scores of ``rows``."""

@@ -157,7 +157,9 @@ class Blocks:
     activation : str
     start : Start
     widths : tuple of int
-        The widths of successive blocks. The last one repeats.
+        The neurons that successive stages add. The last number repeats.
+    depth : int
+        A stage divides its neurons among this many blocks, each of which reads the last.
     n_initial : int
         Hidden neurons in the initial network.
     connect : bool
@@ -167,6 +169,7 @@ class Blocks:
     activation: str
     start: Start
     widths: tuple[int, ...] = (1,)
+    depth: int = 1
     n_initial: int = 0
     connect: bool = False
 
@@ -195,7 +198,18 @@ class Blocks:
         layout: Layout,
         streams: Sequence[np.random.Generator],
     ) -> Network:
-        """Return the networks with a new block, each drawn from its own stream."""
+        """Return the networks with ``width`` new neurons, drawn from their streams."""
+        for part in np.array_split(range(width), min(self.depth, width)):
+            network = self._add_block(network, len(part), layout, streams)
+        return network
+
+    def _add_block(
+        self,
+        network: Network,
+        width: int,
+        layout: Layout,
+        streams: Sequence[np.random.Generator],
+    ) -> Network:
         n_inputs, reads = network.n_inputs, np.ones(len(network.links), bool)
         reads[1 : 1 + layout.n_trunk_inputs] = False
         reads[layout.n_leading : n_inputs] = not network.n_hidden

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from .activations import ACTIVATIONS
 from .network import Network
+from .radial import RADIAL, Radial
 
 # Values in one network's buffer of activations. It and its deltas should stay in the cache.
 TILE_VALUES = 2**18
@@ -35,16 +37,12 @@ def _by_network(buffer: np.ndarray) -> np.ndarray:
     return buffer.swapaxes(0, 1)
 
 
-def _transposed(weights: np.ndarray) -> np.ndarray:
-    """Return the shape (n_networks, 1, n_units, n_sources), to multiply strips by."""
-    return weights.swapaxes(1, 2)[:, None]
-
-
 class Kernel:
     """Buffers for passing tiles through a stack of networks, and views into them.
 
     Every view is made once, so a pass allocates nothing. The views follow changes that
-    are made to ``network.weights`` in place.
+    are made to ``network.weights`` in place. A radial block is an exception to both, and
+    has no backward pass.
 
     Buffers have the shape (n_units, n_networks, n_rows): a block is then contiguous
     across the stack, and one elementwise call serves all networks.
@@ -55,42 +53,55 @@ class Kernel:
         Its dtype is that of all arithmetic.
     n_rows : int
         The height of every tile.
-    strip : int, default=None
-        The rows in each product of a forward pass. It must divide ``n_rows``.
     """
 
-    def __init__(self, network: Network, n_rows: int, strip: int | None = None) -> None:
+    def __init__(self, network: Network, n_rows: int) -> None:
         self.network = network
         weights, n_inputs = network.weights, network.n_inputs
-        self._spans = network.spans()
-        self._names = [name for _, name in network.blocks] + ["identity"]
+        names = [name for _, name in network.blocks] + ["identity"]
+        blocks = list(zip(network.spans(), names, strict=True))
+        # The blocks that sum their inputs.
+        self._spans = [span for span, name in blocks if name != RADIAL]
         self._inner, self._links = weights[:, n_inputs:], network.links[n_inputs:]
-        self._strips = (n_rows // (strip or n_rows), strip or n_rows)
 
         self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
         widest = max(span.stop - span.start for span in self._spans)
         self._spare = np.empty_like(self.units[:widest])
         self.raw = self.units[network.n_hidden :]
         self._outer = [
-            (n, _transposed(weights[:, :n, span]), self._by_strip(self.units[span]))
+            (n, weights[:, :n, span].swapaxes(1, 2), _by_network(self.units[span]))
             for n, span in self._readers
         ]
-        self._forward = []
-        for span, name in zip(self._spans, self._names, strict=True):
-            read = _extent(self._links[:, span])
-            spare = self._spare[: span.stop - span.start]
-            product = (
-                _transposed(self._inner[:, read, span]),
-                self._by_strip(self.units[read]),
-                self._by_strip(spare),
+        self._forward = [
+            (
+                span,
+                self._radial_calls(span) if name == RADIAL else self._calls(span, name),
             )
-            apply = ACTIVATIONS[name].apply
-            self._forward.append(
-                (product if read.stop else None, self.units[span], spare, apply)
-            )
+            for span, name in blocks
+        ]
 
-    def _by_strip(self, buffer: np.ndarray) -> np.ndarray:
-        return buffer.reshape(*buffer.shape[:2], *self._strips).transpose(1, 2, 0, 3)
+    def _calls(self, span: slice, activation: str) -> list[Callable[[], object]]:
+        """Return the calls that add what a block reads from neurons, and activate it."""
+        read, z = _extent(self._links[:, span]), self.units[span]
+        spare = self._spare[: len(z)]
+        weights = self._inner[:, read, span].swapaxes(1, 2)
+        sums = [
+            partial(
+                np.matmul, weights, _by_network(self.units[read]), _by_network(spare)
+            ),
+            partial(np.add, z, spare, z),
+        ]
+        return [
+            *(sums if read.stop else []),
+            partial(ACTIVATIONS[activation].apply, z, spare),
+        ]
+
+    def _radial_calls(self, span: slice) -> list[Callable[[], object]]:
+        block = Radial(
+            self._inner[:, : span.start, span], self.network.weights[:, :1, span]
+        )
+        points, out = self.units[: span.start], self.units[span]
+        return [partial(block.activations, _by_network(points), _by_network(out))]
 
     @cached_property
     def _readers(self) -> list[tuple[int, slice]]:
@@ -100,32 +111,42 @@ class Kernel:
         def n_read(span: slice) -> int:
             return min(max(_extent(links[:, span]).stop, FEW_INPUTS), len(links))
 
-        runs = [(n, list(run)) for n, run in groupby(self._spans, n_read)]
-        return [(n, slice(run[0].start, run[-1].stop)) for n, run in runs]
+        runs: list[tuple[int, slice]] = []
+        for span in self._spans:
+            n, start = n_read(span), span.start
+            if runs and (runs[-1][0], runs[-1][1].stop) == (n, start):
+                start = runs.pop()[1].start
+            runs.append((n, slice(start, span.stop)))
+        return runs
 
-    def forward(self, X: Any) -> np.ndarray:
+    def forward(self, X: Any, mask: np.ndarray | None = None) -> np.ndarray:
         """Return the networks' raw outputs, which the next call overwrites.
 
         Parameters
         ----------
         X : ndarray of shape ([n_networks,] n_rows, n_inputs), or a sparse array
+        mask : ndarray of shape (n_masked, n_networks, n_rows), default=None
+            Zeros and ones that multiply the activations of the last hidden blocks.
 
         Returns
         -------
         raw : ndarray of shape (n_outputs, n_networks, n_rows)
         """
         if isinstance(X, np.ndarray):
-            inputs = X.reshape(-1, *self._strips, X.shape[-1]).swapaxes(2, 3)
+            inputs = X.swapaxes(-1, -2)
             for n_read, weights, z in self._outer:
-                np.matmul(weights, inputs[:, :, :n_read], z)
+                np.matmul(weights, inputs[..., :n_read, :], z)
         else:
             for index, weights in enumerate(self.network.weights):
                 self.units[:, index] = (X @ weights[: X.shape[1]]).T
-        for product, z, spare, apply in self._forward:
-            if product:
-                np.matmul(*product)
-                z += spare
-            apply(z, spare)
+        n_hidden = len(self.units) - len(self.raw)
+        for span, calls in self._forward:
+            for call in calls:
+                call()
+            if mask is not None and 0 < n_hidden - span.start <= len(mask):
+                self.units[span] *= mask[span.start - n_hidden :][
+                    : span.stop - span.start
+                ]
         return self.raw
 
     @cached_property
@@ -138,10 +159,13 @@ class Kernel:
         """The outputs' part of ``deltas``, which the loss fills in."""
         return self.deltas[self.network.n_hidden :]
 
-    def backward(self) -> None:
+    def backward(self, mask: np.ndarray | None = None) -> None:
         """Carry ``raw_deltas`` back to the hidden neurons of the last forward pass."""
         for slope, activations, deltas in self._slopes:
             slope(activations, deltas)
+        if mask is not None:
+            n_hidden = len(self.units) - len(self.raw)
+            self.deltas[n_hidden - len(mask) : n_hidden] *= mask
         for multiply, operands, deltas, spare in self._backward:
             multiply(*operands)
             deltas *= spare

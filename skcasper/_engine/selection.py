@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Criteria:
     plateau : float
         While the loss is above this share of a constant model's, growth is on a plateau:
         stages train longer, and a lack of progress does not end it.
+    evidence : float
+        A smaller gain of this many standard errors ends a plateau too: the signal is weak.
     by_heart : float
         A branch whose training loss is below this share has learnt its rows by heart.
         Longer training will not help it off a plateau.
@@ -42,6 +44,7 @@ class Criteria:
     min_gain: float
     plateau: float
     by_heart: float
+    evidence: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -125,9 +128,11 @@ class Selection:
         kept = tuple(replace(member, share=share) for member, share in pairs if share)
         return Committee(kept, blend.offset)
 
-    def on_plateau(self, branch: Branch, number: int) -> bool:
-        """Say whether nothing had been learnt before the branch's stage ``number``."""
-        return False
+    def occasion(
+        self, branch: Branch, number: int, closing: bool = False
+    ) -> dict[str, Any]:
+        """Return what the `Plan` of the branch's stage ``number`` says about progress."""
+        return {}
 
     def reason_to_end(self, branch: Branch) -> str | None:
         """Say why the branch should grow no more, if it should not."""
@@ -166,7 +171,15 @@ class BestStage(Selection):
         if gain > self._criteria.min_gain * self._judge.typical_loss(best):
             self.best[branch], self._raws[branch] = len(losses) - 1, raw
 
-    def on_plateau(self, branch: Branch, number: int) -> bool:
+    def occasion(
+        self, branch: Branch, number: int, closing: bool = False
+    ) -> dict[str, Any]:
+        baseline = self._judge.baseline + 1e-30
+        left = min([baseline, *self._losses[branch][: number + closing]]) / baseline
+        return {"plateau": self._on_plateau(branch, number), "unexplained": left}
+
+    def _on_plateau(self, branch: Branch, number: int) -> bool:
+        """Say whether nothing had been learnt before the branch's stage ``number``."""
         # A linear model at chance says little, so the first block has its turn first.
         if not 2 <= number <= min(self._plateau_ended, branch.recipe.plateau):
             return False
@@ -177,7 +190,12 @@ class BestStage(Selection):
         number = len(branch.stages) - 1
         if self._loss <= EXACT * self._judge.baseline:
             return "exact"
-        if self.on_plateau(branch, number + 1) or number < 2:
+        if not number or self._on_plateau(branch, number + 1):
+            return None
+        # More neurons will not help networks that overfit already.
+        if branch.stages[-1].overfitted:
+            return "no_gain"
+        if number < 2:
             return None
         if number - self.best[branch] >= branch.recipe.patience:
             return "no_gain"
@@ -199,7 +217,12 @@ class BestStage(Selection):
     def _note(self, blend: Blend, number: int) -> None:
         raw = blend.apply(self._held_raws())
         self.held, self._loss = (self._judge.rows, raw), self._judge.loss(raw)
-        if self._loss < self._criteria.plateau * self._judge.baseline:
+        criteria, judge = self._criteria, self._judge
+        constant = np.broadcast_to(self.branches[0].data.constant[:, None], raw.shape)
+        if (
+            self._loss < criteria.plateau * judge.baseline
+            or judge.evidence(raw, constant) > criteria.evidence
+        ):
             self._plateau_ended = min(self._plateau_ended, number)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .data import Data
 from .network import Network
-from .solvers.base import Ending, Plan, Solver
+from .solvers.base import Ending, Plan, Rows, Solver
 from .threads import single_threaded
 
 
@@ -51,6 +51,7 @@ class Outcome(NamedTuple):
     weights: np.ndarray  # (n_sources, n_units)
     n_epochs: int
     stop: str
+    step: float
     train_loss: float
     held_raw: np.ndarray | None  # (n_outputs, n_held)
 
@@ -77,19 +78,24 @@ def _stacks(job: Job, data: Data) -> list[Job]:
     return [job.take(part.tolist()) for part in parts]
 
 
+def _rows(data: Data, fold: int, n_rows: int) -> Rows:
+    train = data.seen_by(fold, data.train[fold][:n_rows])
+    if data.held and fold >= 0:
+        return Rows(train, data.seen_by(fold, data.held[fold]))
+    return Rows(train)
+
+
 def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
     plan, network = job.plan, job.network
-    rows = [data.seen_by(fold, data.train[fold][: plan.n_rows]) for fold in job.folds]
+    rows = [_rows(data, fold, plan.n_rows) for fold in job.folds]
     endings = [Ending(0, "untrained")] * len(network)
     if plan.max_epochs != 0:
         endings = job.solver.train(network, data, plan, rows, job.streams, deadline)
 
     outcomes = []
-    for index, (fold, ending) in enumerate(zip(job.folds, endings, strict=True)):
-        one, seen = network.take([index]), rows[index][: job.solver.n_measured(plan)]
+    for one, own, ending in zip(network.each(), rows, endings, strict=True):
+        seen = own.train[: job.solver.n_measured(plan)]
         loss = data.mean_loss(data.raw(plan.view, one, seen), seen)
-        held = None
-        if data.held and fold >= 0:
-            held = data.raw(plan.view, one, data.seen_by(fold, data.held[fold]))
+        held = data.raw(plan.view, one, own.held) if len(own.held) else None
         outcomes.append(Outcome(one.weights[0], *ending, loss, held))
     return outcomes

@@ -73,7 +73,7 @@ PARTS: dict[str, tuple[type, str]] = {
     # Networks
     "committee": (Committee, "members offset"),
     "member": (Member, "name view network share n_trunk"),
-    "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent"),
+    "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent step"),
     "network": (Network, "weights links blocks"),
 }
 _TYPES = {cls: name for name, (cls, _) in PARTS.items()}

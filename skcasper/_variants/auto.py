@@ -8,12 +8,13 @@ import numpy as np
 
 from .._engine.branch import Branch
 from .._engine.insertion import Blocks, Silent
-from .._engine.recipes import Recipe
+from .._engine.recipes import Cap, Recipe
 from .._engine.selection import Blended, Blending, Incumbent, Selection
 from .._engine.solvers.annealed import Annealed
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.marquardt import Marquardt
-from .._engine.solvers.optimizers import Shrinkage
+from .._engine.solvers.optimizers import Scaling
+from .._engine.solvers.radial import RadialRidge
 from .._features.options import Detail, Encoding
 from .base import CRITERIA, Shape, Variant
 
@@ -22,11 +23,14 @@ from .base import CRITERIA, Shape, Variant
 MEDIUM, LONG = 8000, 100_000
 # Step sizes and penalties were tuned on this many rows, and are scaled from there.
 TUNED_ROWS = 3000
+# The mean of the networks gains more from a stage than each does on its own fold.
+MIN_GAIN = 0.0005
+WEAK_EVIDENCE = 3.5
 BLENDING = Blending(min_part=0.08, max_lag=1.1, min_evidence=2.0)
 DETAIL = Detail(
-    n_pieces=16,
+    n_pieces=32,
     min_pieces=3,
-    max_pieces=200,
+    max_pieces=600,
     max_piece_values=2**23,
     height=0.45,
     max_tails=16,
@@ -35,31 +39,47 @@ DETAIL = Detail(
     whitening_floor=0.01,
     max_number_keys=8,
 )
-CLASSIFIER_PIECES = 8
+CLASSIFIER_PIECES = 32
 
 # Weights between hidden neurons start and move on this scale, as many of them act together.
 INNER = 0.45
 START = Silent(gain=1.0, bias=0.5, inner=INNER)
-STEPS = Steps(initial=0.05, incoming=0.02, outgoing=0.012, old=0.012, inner=INNER)
-LABEL_SMOOTHING = 0.05
+STEPS = Steps(initial=0.04, incoming=0.01, outgoing=0.01, old=0.01, inner=INNER)
+LABEL_SMOOTHING = 0.03
 # A batch has this many times the root of the rows, within bounds.
-BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 3.5, 96, 1000
+BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 2.5, 96, 1000
 # The epochs of a stage on TUNED_ROWS, and beyond MEDIUM.
-EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 20, 22, 40, 200
+EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 42, 42, 40, 200
 # Each of those epochs counts as at least this many rows, and this part of the table.
 MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
 # Bounds on stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
-WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN, MEDIUM_HIDDEN = 64, 8, 128, 192
-# The wide branch's shrinkage, which fades on more rows than this.
-WIDE_SHRINKAGE, SHRINKAGE_ROWS = Shrinkage(weights=0.15, inputs=0.05), 12_000
-
-# The selective branch grows from this many inputs, unless there are more rows per input.
-SELECTIVE_INPUTS, SELECTIVE_ROWS_PER_INPUT = 12, 2000
-SELECTIVE_WIDTHS, SELECTIVE_DECAY = (16, 16, 32), 0.05
-# The more columns, the more of them are likely to be noise.
-HARSHNESS_PER_INPUT, MAX_HARSHNESS = 0.03, 4
+WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN, MEDIUM_HIDDEN = 128, 8, 256, 256
+# Shrinkage and dropout fade on more rows than this.
+REGULARISED_ROWS = 12_000
+ANNEALED = Annealed(
+    length=EPOCHS,
+    steps=STEPS,
+    scaling=Scaling(step=0.2, pull=0.05, power=0.25, lowest=0.2, highest=3.0),
+    shrinkage=0.3,
+    dropout=0.2,
+    noisy=0.3,
+    clean=0.1,
+    fall=0.3,
+    memory=0.07,
+    patience=0.17,
+    linear_speedup=10,
+    plateau_updates=1500,
+    plateau_length=8,
+    refit_length=0.7,
+)
+CAP = Cap(
+    RadialRidge(
+        length=1, max_rows=20_000, ridge=0.1, reach=1.0, rows_per_centre=9, max_step=1.0
+    ),
+    width=512,
+)
 
 # An iteration of Levenberg-Marquardt costs rows times outputs times the square of the
 # weights. These bound the linear weights, that cost and the weights of a new block.
@@ -95,10 +115,6 @@ class Auto(Variant):
         recipes = [wide(shape)]
         if not shape.sparse:
             recipes.append(smooth(shape))
-        if shape.n_inputs > max(
-            SELECTIVE_INPUTS, shape.n_rows / SELECTIVE_ROWS_PER_INPUT
-        ):
-            recipes.append(selective(shape))
         return recipes
 
     def selection(
@@ -107,7 +123,12 @@ class Auto(Variant):
         if not branches[0].data.held:
             return Selection(branches, incumbent)
         blending = replace(BLENDING, max_hidden=self.settings.max_hidden or np.inf)
-        return Blended(branches, incumbent, CRITERIA, blending)
+        return Blended(
+            branches,
+            incumbent,
+            replace(CRITERIA, min_gain=MIN_GAIN, plateau=0.8, evidence=WEAK_EVIDENCE),
+            blending,
+        )
 
 
 def annealed(shape: Shape) -> Annealed:
@@ -126,19 +147,15 @@ def annealed(shape: Shape) -> Annealed:
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
     # The more rows, the less regularisation and the noise of large steps can help.
     damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
-    pull = min(SHRINKAGE_ROWS / n_rows, 1) ** 0.5
-    return Annealed(
+    pull = min(REGULARISED_ROWS / n_rows, 1) ** 0.5
+    return replace(
+        ANNEALED,
         length=min(max(round(visits / n_rows), 1), MAX_EPOCHS),
         steps=STEPS._replace(outgoing=STEPS.outgoing * damping),
         batch_size=batch_size,
         smoothing=LABEL_SMOOTHING if shape.classifies else 0.0,
-        shrinkage=Shrinkage(
-            WIDE_SHRINKAGE.weights * pull, WIDE_SHRINKAGE.inputs * pull
-        ),
-        linear_speedup=3,
-        plateau_updates=1500,
-        plateau_length=8,
-        refit_length=2 if n_rows > MEDIUM else 1,
+        shrinkage=ANNEALED.shrinkage * pull,
+        dropout=ANNEALED.dropout * pull,
     )
 
 
@@ -149,32 +166,19 @@ def wide(shape: Shape) -> Recipe:
     return Recipe(
         name="wide",
         view="knots",
-        blocks=Blocks("relu", START, widths=(WIDE_WIDTH,)),
+        blocks=Blocks("relu", START, widths=(WIDE_WIDTH, 64), depth=2),
         solver=annealed(shape),
         max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
         patience=1,
         plateau=6,
         refit=True,
-    )
-
-
-def selective(shape: Shape) -> Recipe:
-    """Suits tables in which few of the columns matter."""
-    recipe, pull = wide(shape), min(TUNED_ROWS / shape.n_rows, 1) ** 0.5
-    harshness = min(max(HARSHNESS_PER_INPUT * shape.n_inputs, 1), MAX_HARSHNESS)
-    shrinkage = Shrinkage(weights=SELECTIVE_DECAY * pull, inputs=harshness * pull)
-    return replace(
-        recipe,
-        name="selective",
-        blocks=replace(recipe.blocks, widths=SELECTIVE_WIDTHS),
-        solver=replace(annealed(shape), shrinkage=shrinkage),
-        max_hidden=min(sum(SELECTIVE_WIDTHS), recipe.max_hidden),
+        cap=CAP,
     )
 
 
 def smooth(shape: Shape) -> Recipe:
     """Suits smooth relations with little noise, and nearly collinear inputs."""
-    recipe = replace(wide(shape), name="smooth", view="white")
+    recipe = replace(wide(shape), name="smooth", view="white", cap=None)
     n_linear = shape.n_inputs * shape.n_outputs
     # Levenberg-Marquardt could afford only a small sample of a long table.
     if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > LONG / 2:

@@ -13,13 +13,14 @@ from .._engine.insertion import Layout
 from .._engine.network import Network
 from .._engine.recipes import Recipe
 from .._engine.selection import Incumbent, Selection
-from .._engine.solvers.optimizers import Shrinkage
 from .._settings import Settings
 from .auto import Auto, annealed, wide
 from .base import Problem, Shape, Variant, with_given
 from .trunk import Trainer, Trunk
 
 TRUNK_STEP = 0.002
+# The graft has no learnt scales to speed up its new weights.
+GRAFT_STEP = 0.02
 
 
 class Composite(Variant):
@@ -78,7 +79,7 @@ class AutoComposite(Composite, Auto):
     def all_recipes(self, shape: Shape) -> list[Recipe]:
         recipe, solver, step = wide(shape), annealed(shape), self.settings.trunk_step
         steps = solver.steps._replace(
-            initial=0.0, trunk=TRUNK_STEP if step is None else step
+            initial=0.0, incoming=GRAFT_STEP, trunk=TRUNK_STEP if step is None else step
         )
         blocks = replace(recipe.blocks, connect=True)
         graft = replace(
@@ -86,9 +87,8 @@ class AutoComposite(Composite, Auto):
             name="graft",
             view="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
-            solver=replace(
-                solver, steps=steps, shrinkage=Shrinkage(solver.shrinkage.weights)
-            ),
+            solver=replace(solver, steps=steps, dropout=0.0),
+            cap=None,
             max_hidden=recipe.max_hidden // 2,
         )
         return [graft, *super().all_recipes(shape)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,8 +61,8 @@ class State(NamedTuple):
 class MaBranch(Branch):
     """A branch with a budget of epochs, whose model is a state before the last one."""
 
-    def next_job(self, plateau: bool) -> Job:
-        job = super().next_job(plateau)
+    def next_job(self, **occasion: Any) -> Job:
+        job = super().next_job(**occasion)
         left = job.plan.bound(MAX_EPOCHS - self._n_epochs())
         return replace(job, plan=replace(job.plan, max_epochs=left))
 
@@ -71,7 +71,7 @@ class MaBranch(Branch):
             "max_epochs" if self._n_epochs() >= MAX_EPOCHS else None
         )
 
-    def closing_job(self, number: int, plateau: bool) -> Job | None:
+    def closing_job(self, number: int, **occasion: Any) -> Job | None:
         if not (saved := self.saved_state()):
             return None
         # Training is deterministic, so a shorter run of a stage gives an earlier state.

@@ -80,7 +80,7 @@ def test_gradient_when_later_blocks_read_only_the_first_inputs():
     assert_allclose(*both_gradients(network, LOSSES[0], rng), rtol=1e-5, atol=1e-5)
 
     X = rng.normal(size=(12, 20))
-    dense = Kernel(network, 12, strip=4).forward(X)
+    dense = Kernel(network, 12).forward(X)
     assert_allclose(dense, Kernel(network, 12).forward(sparse.csr_array(X)))
 
 

@@ -6,7 +6,7 @@ from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan
+from skcasper._engine.solvers.base import Plan, Rows
 from skcasper._engine.solvers.marquardt import Marquardt, Problem
 
 ROWS, PLAN = np.arange(200), Plan("plain", Layout(4), "initial", 200)
@@ -35,7 +35,7 @@ def train(network, data, **options):
         patience=3,
         **options,
     )
-    return solver.train(network, data, PLAN, [ROWS], [], np.inf)[0]
+    return solver.train(network, data, PLAN, [Rows(ROWS)], [], np.inf)[0]
 
 
 def with_neurons(width):

@@ -1,7 +1,6 @@
 """Updates worked by hand from the papers."""
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 
 from skcasper._engine.solvers import optimizers
@@ -63,24 +62,24 @@ def test_adam_corrects_its_bias():
     assert_allclose(weights, [-0.2 - 0.2 * mean / square**0.5], rtol=1e-6)
 
 
-def test_shrinkage_spares_biases_and_frozen_weights_and_hits_unused_inputs():
-    steps = np.array([[0.01], [0.01], [0.01], [0.0]])
-    adam = optimizers.AnnealedAdam(
-        steps, 1, 2, np.arange(3), optimizers.Shrinkage(1.0, 1.0)
-    )
-    before = np.array([[[1.0], [1.0], [0.5], [1.0]]])
-    weights = before.copy()
-    adam.update(weights, np.zeros_like(weights), 0)
-    # 6 updates' worth: 0.06 * (1 + 0.625 / 1) and 0.06 * (1 + 0.625 / 0.25).
-    assert_allclose((weights / before).ravel(), [1, 0.9025, 0.79, 1])
+def scaled_adam(steps, n_updates, shrinkage=0.0, groups=None):
+    steps = np.array(steps, np.float32)[:, None]
+    scaling = optimizers.Scaling(0.2, pull=0, power=0.25, lowest=0.2, highest=3)
+    return optimizers.ScaledAdam(steps, 1, n_updates, 0.5, shrinkage, scaling, groups)
 
 
-def test_a_ramp_is_shrunk_like_its_column():
-    adam = optimizers.AnnealedAdam(
-        np.full((4, 1), 0.01), 1, 2, np.array([0, 1, 2, 1]), optimizers.Shrinkage(0, 1)
-    )
-    before = np.array([[[1.0], [1.0], [0.5], [0.01]]])
-    weights = before.copy()
-    adam.update(weights, np.zeros_like(weights), 0)
-    _, column, other, ramp = (weights / before).ravel()
-    assert other < column == pytest.approx(ramp)
+def test_shrinkage_spares_biases_and_frozen_weights():
+    adam, weights = scaled_adam([0.01, 0.01, 0], 100, 1.0), np.ones((1, 3, 1), "f")
+    for count in range(4):
+        adam.update(weights, np.zeros_like(weights), count)
+    # Four updates' worth, at the pace of the fourth of ten rising steps.
+    assert_allclose(weights.ravel(), [1, 1 - 4 * 0.01 * 0.4, 1], rtol=1e-6)
+
+
+def test_an_input_that_should_grow_takes_its_group_along():
+    adam = scaled_adam([0, 0, 0, 0], 100, groups=np.array([0, 1, 2, 1]))
+    weights = np.ones((1, 4, 1), "f")
+    for count in range(4):
+        adam.update(weights, np.array([[[-1], [-1], [1], [0]]], "f"), count)
+    # Adam's first step moves each scale that has a gradient by 0.2 * 0.4.
+    assert_allclose(weights.ravel(), [1, 1.08**2, 0.92**2, 1.08], rtol=1e-5)

@@ -25,14 +25,14 @@ def data():
 def second_job(recipe, data, **options):
     solver = replace(recipe.solver, length=20, **options)
     branch = Branch(replace(recipe, solver=solver), data, Layout(3), (0,))
-    job = branch.next_job(False)
+    job = branch.next_job()
     branch.add_stage(job, run_jobs([job], data, np.inf)[0])
-    return branch, branch.next_job(False)
+    return branch, branch.next_job()
 
 
 def test_tiles_add_up_to_the_weighted_sum(data, monkeypatch):
     monkeypatch.setattr(kernel, "TILE_VALUES", 1)
-    job = Branch(S_CASPER, data, Layout(3), (0,)).next_job(False)
+    job = Branch(S_CASPER, data, Layout(3), (0,)).next_job()
     objective = Objective(
         job.network, data, "plain", data.train[:1], Batching.even(901, None, 1)
     )

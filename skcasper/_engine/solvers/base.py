@@ -13,6 +13,10 @@ from ..data import Data
 from ..insertion import Layout
 from ..network import Network
 
+# A solver judges its choices on this many held-out rows. On fewer it would fit their noise,
+# and make the held-out loss optimistic.
+MIN_JUDGES, MAX_JUDGES = 50, 4000
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -31,6 +35,10 @@ class Plan:
         them rounding, do not depend on which networks share a stack.
     plateau : bool
         Whether nothing has been learnt yet, so that a longer stage may pay.
+    unexplained : float
+        The branch's held-out loss so far, as a share of a constant model's.
+    before : Ending or None
+        For a refit, how the stage that was chosen ended, on average.
     max_epochs : int or None
         A bound below the solver's own. With 0 the networks are only measured.
     """
@@ -40,17 +48,27 @@ class Plan:
     phase: Literal["initial", "inserted", "refit"]
     n_rows: int
     plateau: bool = False
+    unexplained: float = 1.0
+    before: Ending | None = None
     max_epochs: int | None = None
 
     def bound(self, n_epochs: int) -> int:
         return n_epochs if self.max_epochs is None else min(n_epochs, self.max_epochs)
 
 
+class Rows(NamedTuple):
+    """The rows that one network trains on, and any that it holds out."""
+
+    train: np.ndarray
+    held: np.ndarray = np.empty(0, int)
+
+
 class Ending(NamedTuple):
     """How long one network trained, and why it stopped."""
 
     n_epochs: int
-    stop: str  # "stalled", "max_epochs", "max_time" or "untrained"
+    stop: str  # "stalled", "overfit", "solved", "max_epochs", "max_time" or "untrained"
+    step: float = 1.0  # the part that it took of a step that it solved for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +95,7 @@ class Solver(ABC):
         network: Network,
         data: Data,
         plan: Plan,
-        rows: Sequence[np.ndarray],
+        rows: Sequence[Rows],
         streams: Sequence[np.random.Generator],
         deadline: float,
     ) -> list[Ending]:

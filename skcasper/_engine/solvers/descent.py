@@ -14,7 +14,7 @@ import numpy as np
 from ..data import Data
 from ..insertion import newest_group
 from ..network import Network
-from .base import Ending, Plan, Solver
+from .base import Ending, Plan, Rows, Solver
 from .objective import Batching, Objective
 from .optimizers import Optimizer, add_weight_decay
 
@@ -111,7 +111,7 @@ class Descent(Solver):
         network: Network,
         data: Data,
         plan: Plan,
-        rows: Sequence[np.ndarray],
+        rows: Sequence[Rows],
         streams: Sequence[np.random.Generator],
         deadline: float,
     ) -> list[Ending]:
@@ -123,7 +123,8 @@ class Descent(Solver):
         active = np.arange(len(network))
 
         def objective_of(stack: Network) -> Objective:
-            return Objective(stack, data, plan.view, rows, batching, self.smoothing)
+            train = [own.train for own in rows]
+            return Objective(stack, data, plan.view, train, batching, self.smoothing)
 
         objective = objective_of(network.take(active))
         before = (

@@ -16,7 +16,7 @@ from scipy.linalg import blas, lapack
 from ..data import Data, cut
 from ..kernel import Kernel, tile_rows
 from ..network import Network
-from .base import Ending, Plan, Solver
+from .base import Ending, Plan, Rows, Solver
 
 MAX_RETRIES = 10
 
@@ -131,18 +131,18 @@ class Marquardt(Solver):
         network: Network,
         data: Data,
         plan: Plan,
-        rows: Sequence[np.ndarray],
+        rows: Sequence[Rows],
         streams: Sequence[np.random.Generator],
         deadline: float,
     ) -> list[Ending]:
         problem, max_iterations = (
-            Problem(network, data, plan, rows[0]),
+            Problem(network, data, plan, rows[0].train),
             plan.bound(self.length),
         )
         groups, fixed = problem.groups(), self.weight_decay
         vector = problem.matrix[problem.sources, problem.units].astype(float)
         ridge = np.where(groups > 0, self.first_ridge if fixed is None else fixed, 0.0)
-        n_values = len(rows[0]) * len(data.y)
+        n_values = len(rows[0].train) * len(data.y)
         every = self.evidence_every if network.n_hidden else 1
         loss, damping, n_small = problem.value(vector), 1.0, 0
         for iteration in range(1, max_iterations + 1):

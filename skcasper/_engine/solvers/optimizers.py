@@ -159,62 +159,114 @@ class Adam(Optimizer):
 
 
 @dataclass(frozen=True)
-class Shrinkage:
-    """How hard `AnnealedAdam` pulls weights to zero, per unit of step size.
+class Scaling:
+    """How the scales of `ScaledAdam` start and move.
 
     Attributes
     ----------
-    weights : float
-        Decoupled weight decay (Loshchilov and Hutter).
-    inputs : float
-        Further decay of all the weights that leave one group of inputs, in inverse
-        proportion to their sum of squares, so that a little-used group fades away.
+    step : float
+    pull : float
+        The scale of every group falls by this much beside each step: a lasso penalty.
+    power, lowest, highest : float
+        A group's scale starts at this power of its relative use, within these bounds.
     """
 
-    weights: float = 0.0
-    inputs: float = 0.0
+    step: float
+    pull: float
+    power: float
+    lowest: float
+    highest: float
+
+    def start(self, use: np.ndarray) -> np.ndarray:
+        """Return the scales of groups that add these variances to the summed inputs."""
+        scales = (use + 1e-20) ** self.power
+        return (scales / np.sqrt(np.mean(scales**2))).clip(self.lowest, self.highest)
 
 
-class AnnealedAdam(Adam):
-    """Adam whose steps rise, hold and fall to zero over a known number of updates.
+class ScaledAdam(Adam):
+    """AdamW on weights that are products: of a free weight and of two learnt scales.
 
-    ``groups`` numbers the inputs, from 0 for the constant. Those with one number are
-    shrunk together.
+    One scale belongs to the input and one to its group, so an input that proves useful
+    learns faster and the others fade away. Only the products are kept. The steps rise,
+    hold and fall to zero over a known number of updates.
+
+    Parameters
+    ----------
+    n_updates : int
+    fall : float
+        The part of the updates over which the steps fall.
+    shrinkage : float
+    scaling : Scaling
+    groups : int ndarray of shape (n_inputs,) or None
+        As in `Layout`. With None nothing is scaled.
+
+    Attributes
+    ----------
+    scales : ndarray of shape (n_networks, n_groups + n_inputs)
     """
 
     MEMORY = 0.99
-    RISE, FALL, SHRINK_EVERY = 0.1, 0.7, 6
+    RISE_UPDATES, SLOW_EVERY, MIN_SCALE = 10, 4, 0.03
 
     def __init__(
         self,
         steps: np.ndarray,
         n_networks: int,
         n_updates: int,
+        fall: float,
+        shrinkage: float,
+        scaling: Scaling,
         groups: np.ndarray | None,
-        shrinkage: Shrinkage,
     ) -> None:
         super().__init__(steps, n_networks)
-        self._n_updates, self._groups = n_updates, groups
-        self._shrinkage = shrinkage
+        self._n_updates, self._fall, self._scaling = n_updates, fall, scaling
+        self._decay = steps * np.float32(shrinkage * self.SLOW_EVERY)
+        self._decay[0] = 0  # biases
+        self._groups = np.zeros(1, int) if groups is None else groups
+        self._n_groups = self._groups.max() + 1
+        self.scales = np.ones((n_networks, self._n_groups + len(self._groups)), "f")
+        scale_steps = np.full(self.scales.shape[1], scaling.step, "f")
+        scale_steps[[0, self._n_groups]] = 0  # the constant
+        self._scale_rule = Adam(scale_steps, n_networks)
+        self._scale_rule.MEMORY = self.MEMORY**self.SLOW_EVERY
+        self._scale_rule.MOMENTUM = self.MOMENTUM**self.SLOW_EVERY
+        self._pull = np.zeros((n_networks, len(self._groups)), "f")
+        self._unscaled, self.steps = steps, np.repeat(steps[None], n_networks, axis=0)
 
     def update(
         self, weights: np.ndarray, gradient: np.ndarray, count: int, pace: float = 1.0
     ) -> None:
-        done = (count + 0.5) / self._n_updates
-        pace *= min(done / self.RISE, 1, (1 - done) / self.FALL)
+        left = 1 - (count + 0.5) / self._n_updates
+        pace *= min((count + 1) / self.RISE_UPDATES, 1, left / self._fall)
+        inputs = np.s_[:, : len(self._groups)]
+        if not count:
+            self._scale_steps()
+        # The gradient by the logarithm of each input's scale.
+        self._pull += np.einsum("nsu,nsu->ns", gradient[inputs], weights[inputs])
         super().update(weights, gradient, count, pace)
-        if count % self.SHRINK_EVERY == 0:
-            self._shrink(weights, gradient, pace * self.SHRINK_EVERY)
+        # Decay and scales change slowly, so that they can be left to add up.
+        if (count + 1) % self.SLOW_EVERY == 0:
+            factor = np.multiply(self._decay, -pace, gradient)
+            factor += 1
+            factor[inputs] *= self._rescale(count // self.SLOW_EVERY, pace)[..., None]
+            weights *= factor
 
-    def _shrink(self, weights: np.ndarray, spare: np.ndarray, pace: float) -> None:
-        rate = np.full(weights.shape[:2], self._shrinkage.weights, weights.dtype)
-        if self._groups is not None and len(self._groups) > 1:
-            inputs, groups = slice(1, len(self._groups)), self._groups[1:] - 1
-            squares = np.einsum("nsu,nsu->ns", weights[:, inputs], weights[:, inputs])
-            use = np.array([np.bincount(groups, own) for own in squares]) + 1e-20
-            relative = (use.mean(axis=1, keepdims=True) / use).clip(max=100)
-            rate[:, inputs] += self._shrinkage.inputs * relative[:, groups]
-        rate[:, 0] = 0  # biases
-        np.multiply(self.steps, (pace * rate)[..., None], spare).clip(0, 0.5, spare)
-        spare *= weights
-        weights -= spare
+    def _products(self) -> np.ndarray:
+        return self.scales[:, self._groups] * self.scales[:, self._n_groups :]
+
+    def _scale_steps(self) -> np.ndarray:
+        products, n_inputs = self._products(), len(self._groups)
+        steps = self.steps[:, :n_inputs]
+        np.multiply(self._unscaled[:n_inputs], products[..., None], steps)
+        return products
+
+    def _rescale(self, count: int, pace: float) -> np.ndarray:
+        """Update the scales, and return the factor by which each input's has grown."""
+        before = self._products()
+        by_group = [np.bincount(self._groups, pull) for pull in self._pull]
+        gradient = np.hstack([by_group, self._pull], dtype="f") / self.scales
+        self._pull.fill(0)
+        self._scale_rule.update(self.scales, gradient, count, pace)
+        self.scales[:, 1 : self._n_groups] -= self._scaling.pull * pace
+        np.maximum(self.scales, self.MIN_SCALE, out=self.scales)
+        return self._scale_steps() / before
