@@ -74,6 +74,11 @@ def test_every_fold_sees_each_pattern_of_a_discrete_table(rng, kind):
     assert (fold_of_each_row(X, k).groupby(k).nunique() == 4).all()
 
 
+def test_every_fold_sees_a_spike_in_a_continuous_column(rng):
+    x = rng.normal(size=200).clip(0)
+    assert fold_of_each_row(x[:, None], x)[x == 0].nunique() == 4
+
+
 def test_a_group_shares_a_fold(rng):
     groups = rng.integers(30, size=400)
     folds = fold_of_each_row(

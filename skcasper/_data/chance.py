@@ -13,6 +13,8 @@ from .table import Table
 MAX_EXCESS = 30
 # A column with more values than this can be recognised as continuous.
 FEW_VALUES = 16
+# In such a column a value this many times as common as most, such as 0, will recur too.
+MIN_SPIKE = 25
 # A table lists items if one category of up to this many levels sets all else, and this
 # share of them repeat.
 MAX_ITEMS, MIN_REPEATED = 100, 0.9
@@ -52,7 +54,9 @@ def _log_chances(
     if acts_dense(numbers):
         for column in each_column(numbers, range(numbers.shape[1])):
             values, places = np.unique(column[firsts], return_inverse=True)
-            yield np.log(np.bincount(places, share)[places]) + _log_fineness(values)
+            chances = np.bincount(places, share)
+            ordinary = chances < MIN_SPIKE * np.median(chances)
+            yield (np.log(chances) + ordinary * _log_fineness(values))[places]
     else:
         stored = (numbers[firsts] != 0).astype(float)
         yield stored @ np.log(share @ stored + 1e-300)
