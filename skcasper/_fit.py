@@ -16,6 +16,7 @@ from . import _report
 from ._calibration import correction
 from ._data import folds as splitting
 from ._data import reading
+from ._data.fingerprints import fingerprints
 from ._data.folds import Folds
 from ._data.order import order_rows
 from ._data.reading import Given, Rows
@@ -33,6 +34,7 @@ from ._features.numbers import Standardised
 from ._model import Checkpoint, Model
 from ._report import HeldOut, Report
 from ._variants.base import Problem, Shape, Variant
+from ._variants.resuming import Earlier
 
 # Rows enough to tell how dense a view is, or whether X_val is on another scale.
 SOME_ROWS = 500
@@ -59,11 +61,13 @@ class Setup(NamedTuple):
     """All that is settled before the first stage."""
 
     task: Task[Any]
+    variant: Variant
     rows: Rows
     targets: Targets
     folds: Folds
     encoder: Encoder
     checkpoint: Checkpoint
+    earlier: Earlier | None
 
 
 def fit(
@@ -71,48 +75,68 @@ def fit(
     variant: Variant,
     given: list[Given],
     checkpoint: Checkpoint,
-    earlier: Model[Any] | None,
     watcher: Watcher,
 ) -> Fitted:
-    """Fit a model, without changing any of the arguments.
+    """Fit a model to training rows and any validation rows, changing no argument."""
+    return learn(task, variant, read(task, variant, given, None), checkpoint, watcher)
+
+
+@single_threaded()
+def learn(
+    task: Task[Any],
+    variant: Variant,
+    rows: Rows,
+    checkpoint: Checkpoint,
+    watcher: Watcher,
+    earlier: Earlier | None = None,
+) -> Fitted:
+    """Fit a model to rows that have been read.
 
     Parameters
     ----------
     task : Task
     variant : Variant
-    given : list of Given
-        The training rows, and any validation rows.
+    rows : Rows
     checkpoint : Checkpoint
-        That of the earlier fit, or a new one with only a seed and the parameters.
-    earlier : Model or None
-        The model from which a warm start goes on.
+        That of the last fit, or a new one with only a seed and the parameters.
     watcher : Watcher
+    earlier : Earlier or None
+        A model to go on from, which stays unless the rows show a better one.
     """
-    with single_threaded():
-        rows = read(task, variant, given, earlier.schema if earlier else None)
-        targets = task.encode(task.fit(rows.samples[0]), rows.samples)
-        folds = split(rows, targets, variant, checkpoint.seed)
-        encoder, recipes, data = encode(rows, targets, folds, variant)
-        digest = joblib.hash(data) if variant.settings.warm_start else ""
-        if digest != checkpoint.digest:
-            checkpoint = replace(checkpoint, digest=digest, stages={})
-        problem = Problem(
-            data,
-            {view: encoder.layout(view, rows.schema) for view in data.views},
-            targets.target,
-            len(rows.samples[0].y),
-            checkpoint.seed,
-            earlier.stages[0] if earlier else None,
-            checkpoint.stages,
+    target = earlier.model.target if earlier else task.fit(rows.samples[0])
+    targets = task.encode(target, rows.samples)
+    folds = split(rows, targets, variant, checkpoint.seed, earlier)
+    encoder, recipes, data = encode(rows, targets, folds, variant, earlier)
+    digest = (
+        joblib.hash((data, variant.identity, checkpoint.seed))
+        if variant.settings.warm_start
+        else ""
+    )
+    if not digest or digest != checkpoint.digest:
+        checkpoint = replace(checkpoint, digest=digest, stages={}, first=None)
+    problem = Problem(
+        data,
+        {view: encoder.layout(view, rows.schema) for view in data.views},
+        target,
+        len(rows.samples[0].y),
+        checkpoint.seed,
+        checkpoint.first,
+        checkpoint.stages,
+    )
+    if earlier:
+        table, first = (
+            rows.samples[-1].table,
+            len(data.weight) - len(rows.samples[-1].y),
         )
-        setup = Setup(task, rows, targets, folds, encoder, checkpoint)
-        growth = Growth(variant.start(problem, recipes), variant.deadline)
-        closed = grow(
-            growth, variant, watcher, partial(conclude, setup, growth, variant)
-        )
-        if closed:
-            calibrate(setup, growth, variant)
-        return conclude(setup, growth, variant)
+        incumbent = earlier.incumbent(table, data.held, first)
+        selection = variant.resume(problem, recipes, earlier, incumbent)
+    else:
+        selection = variant.start(problem, recipes)
+    setup = Setup(task, variant, rows, targets, folds, encoder, checkpoint, earlier)
+    growth = Growth(selection, variant.deadline)
+    if grow(growth, variant, watcher, partial(conclude, setup, growth)):
+        calibrate(setup, growth)
+    return conclude(setup, growth)
 
 
 def read(
@@ -135,10 +159,13 @@ def read(
     return rows
 
 
-def split(rows: Rows, targets: Targets, variant: Variant, seed: int) -> Folds:
+def split(
+    rows: Rows, targets: Targets, variant: Variant, seed: int, earlier: Earlier | None
+) -> Folds:
     """Settle which rows each network trains on, and which judge it."""
     (weight, *validation), asked = targets.weights, variant.settings.n_networks
-    y, eligible = targets.y[:, : len(weight)], np.ones(len(weight), bool)
+    y = targets.y[:, : len(weight)]
+    eligible = earlier.unseen if earlier else np.ones(len(weight), bool)
     order = order_rows(
         rows.samples[0].table, y, weight, seed, rows.groups, rows.splits is None
     )
@@ -168,7 +195,11 @@ def split(rows: Rows, targets: Targets, variant: Variant, seed: int) -> Folds:
 
 
 def encode(
-    rows: Rows, targets: Targets, folds: Folds, variant: Variant
+    rows: Rows,
+    targets: Targets,
+    folds: Folds,
+    variant: Variant,
+    earlier: Earlier | None,
 ) -> tuple[Encoder, list[Recipe], Data]:
     """Fit the features, size the branches to them, and make the views that those read."""
     kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
@@ -192,6 +223,9 @@ def encode(
         bool(folds.held),
     )
     recipes = variant.recipes(shape)
+    if earlier:
+        recipes = variant.update_recipes(recipes, shape, earlier)
+        encoder = encoder | earlier.model.encoder
     if rows.groups is not None or rows.splits is not None:
         recipes = [replace(recipe, refit=True) for recipe in recipes]
 
@@ -235,9 +269,9 @@ def grow(
     return True
 
 
-def calibrate(setup: Setup, growth: Growth, variant: Variant) -> None:
+def calibrate(setup: Setup, growth: Growth) -> None:
     """Correct the last model's shares and offset on its own training rows."""
-    (_, rows, targets, folds, encoder, _), selection = setup, growth.selection
+    (_, variant, rows, targets, folds, encoder, *_), selection = setup, growth.selection
     logged, validated = targets.loss.link == "log", len(rows.samples) > 1
     if selection.keeps_incumbent or not (variant.calibrates or logged):
         return
@@ -255,9 +289,9 @@ def calibrate(setup: Setup, growth: Growth, variant: Variant) -> None:
         selection.held = held, found.factor * raw + found.shift[:, None]
 
 
-def conclude(setup: Setup, growth: Growth, variant: Variant) -> Fitted:
+def conclude(setup: Setup, growth: Growth) -> Fitted:
     """Return the best model so far, and what its held-out rows say about it."""
-    task, rows, targets, folds, encoder, checkpoint = setup
+    task, _, rows, targets, folds, encoder, *_ = setup
     held_out = None
     if growth.selection.held:
         sample = rows.samples[-1]
@@ -265,14 +299,35 @@ def conclude(setup: Setup, growth: Growth, variant: Variant) -> Fitted:
         score = task.score(targets.target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
     views = {view for committee in growth.committees for view in committee.views}
-    stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
-    return Fitted(
-        Model(
-            rows.schema, encoder.only(views), targets.target, tuple(growth.committees)
-        ),
-        replace(checkpoint, stages=stages if variant.settings.warm_start else {}),
-        _report.report(growth, held_out),
+    model = Model(
+        rows.schema, encoder.only(views), targets.target, tuple(growth.committees)
     )
+    learnt = not (setup.earlier and growth.selection.keeps_incumbent)
+    return Fitted(
+        model,
+        _checkpoint(setup, growth, learnt),
+        _report.report(growth, held_out, learnt),
+    )
+
+
+def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
+    checkpoint, earlier, train = (
+        replace(setup.checkpoint, replay=None),
+        setup.earlier,
+        setup.rows.samples[0],
+    )
+    if not learnt:
+        return checkpoint
+    seen = np.sort(fingerprints(train)[train.weight > 0])
+    if earlier:
+        return replace(
+            checkpoint, seen=seen, n_rows=earlier.n_rows + int(earlier.unseen.sum())
+        )
+    checkpoint = replace(checkpoint, seen=seen, n_rows=len(seen))
+    if not setup.variant.settings.warm_start:
+        return checkpoint
+    stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
+    return replace(checkpoint, stages=stages, first=growth.committees[0])
 
 
 def _warn_if_far(encoder: Encoder, table: Table) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from ._data.columns import as_table_like
+from ._data.replay import Replay
 from ._data.schema import Schema
 from ._data.table import Table
 from ._data.tasks import T
@@ -100,21 +101,32 @@ class Model(Generic[T]):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What a warm start needs besides the model.
+    """What a warm start or ``partial_fit`` needs besides the model.
 
     Attributes
     ----------
     seed : int
     params : dict
         The parameters that the model depends on, and that may therefore not change.
-    digest : str
-        Stands for the rows, folds and parameters that led to ``stages``.
+    n_rows : int
+        The rows that the model has learnt.
+    seen : uint32 ndarray or None
+        Their sorted `fingerprints`; after a long stream, only those of the last rows.
+    replay : Replay or None
     stages : dict of str to tuple of Stage
         Each branch's stages, if ``warm_start`` was set. They only save time: the seed
         gives the same ones again.
+    first : Committee or None
+        With ``stages``, the first model, which holds any trunk.
+    digest : str
+        Stands for the rows, folds and parameters that led to ``stages``.
     """
 
     seed: int
     params: dict[str, Any]
-    digest: str = ""
+    n_rows: int = 0
+    seen: np.ndarray | None = None
+    replay: Replay | None = None
     stages: dict[str, tuple[Stage, ...]] = field(default_factory=dict)
+    first: Committee | None = None
+    digest: str = ""

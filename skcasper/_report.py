@@ -27,16 +27,17 @@ class HeldOut(NamedTuple):
 
 
 class Report(NamedTuple):
-    """The values of the estimators' attributes of these names."""
+    """The estimators' attributes, and whether the model is a new one."""
 
     n_hidden: np.ndarray
     n_iter: int
     history: dict[str, np.ndarray]
     stop_reason: dict[str, str]
     held_out: HeldOut | None
+    learnt: bool
 
 
-def report(growth: Growth, held_out: HeldOut | None) -> Report:
+def report(growth: Growth, held_out: HeldOut | None, learnt: bool) -> Report:
     n_networks = growth.branches[0].data.n_networks
     return Report(
         np.full(n_networks, growth.committees[-1].n_grown),
@@ -44,6 +45,7 @@ def report(growth: Growth, held_out: HeldOut | None) -> Report:
         _history(growth),
         {branch.recipe.name: branch.ended or "callback" for branch in growth.branches},
         held_out,
+        learnt,
     )
 
 

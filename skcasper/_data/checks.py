@@ -171,3 +171,12 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray:
     return np.unique(
         array.astype(str) if array.dtype == object else array, return_inverse=True
     )[1]
+
+
+def check_same_kind(earlier: np.ndarray, y: np.ndarray) -> None:
+    """Refuse targets that cannot be joined to earlier ones."""
+    if (earlier.dtype.kind in "OUS") != (y.dtype.kind in "OUS"):
+        raise ValueError(
+            f"y has labels such as {y.tolist()[0]!r}, but the model's are like "
+            f"{earlier.tolist()[0]!r}. Use one type."
+        )

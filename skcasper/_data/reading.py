@@ -73,9 +73,17 @@ def read(
     assert schema is not None
     train, y = given[0], samples[0].y
     groups = None if train.groups is None else check_groups(train.groups, len(y))
+    return Rows(schema, samples, groups, splits_of(cv, task, train.X, y, train.groups))
+
+
+def splits_of(
+    cv: Any, task: Task[Any], X: Any, y: np.ndarray, groups: Any
+) -> Iterable[Any] | None:
+    """Return the pairs of training and test rows that the parameter ``cv`` stands for."""
     if cv is None or (isinstance(cv, Iterable) and not hasattr(cv, "split")):
-        return Rows(schema, samples, groups, cv)
+        return cv
     if isinstance(cv, Integral) and groups is not None:
         cv = GroupKFold(cv)
-    splitter = check_cv(cv, y, classifier=isinstance(task, Classification))
-    return Rows(schema, samples, groups, splitter.split(train.X, y, train.groups))
+    return check_cv(cv, y, classifier=isinstance(task, Classification)).split(
+        X, y, groups
+    )

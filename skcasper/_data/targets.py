@@ -18,6 +18,8 @@ from .table import Sample
 
 # A class that had no weight in training gets a logit this far below all others.
 ABSENT_GAP = 700.0
+# The logit that an earlier model gives a class that came after it.
+LATE_GAP = 8.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Quantities:
     link: str
     flat: bool
     ceiling: np.ndarray
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.scale)
+
+    def embedding(self, earlier: Quantities) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrix and the shift from an earlier target's raw scores to ours."""
+        return np.eye(self.n_outputs), np.zeros(self.n_outputs)
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
         y = sample.y.reshape(len(sample.y), -1)
@@ -79,6 +89,20 @@ class Classes:
     learnt: np.ndarray
     link: str
     multilabel: str | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.learnt) if self.multilabel or self.link == "softmax" else 1
+
+    def embedding(self, earlier: Classes) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrix and the shift from an earlier target's raw scores to ours."""
+        if earlier.n_outputs == self.n_outputs:
+            return np.eye(self.n_outputs), np.zeros(self.n_outputs)
+        known = earlier.classes[earlier.learnt][:, None] == self.classes[self.learnt]
+        # A single logit is the second class's, beside 0 for the first.
+        return 1.0 * known[-earlier.n_outputs :], np.where(
+            known.any(axis=0), 0, -LATE_GAP
+        )
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
         y, expected = sample.y, (len(self.learnt),) if self.multilabel else ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,13 @@ from sklearn.metrics import r2_score
 
 from .._engine.losses import BinaryLogLoss, Loss, SoftmaxLogLoss
 from .._engine.statistics import Distribution
-from .checks import check_labels, check_numbers, class_indices, find_classes
+from .checks import (
+    check_labels,
+    check_numbers,
+    check_same_kind,
+    class_indices,
+    find_classes,
+)
 from .table import Sample
 from .targets import Classes, Quantities
 
@@ -52,6 +58,14 @@ class Task(ABC, Generic[T]):
     @abstractmethod
     def fit(self, sample: Sample) -> T:
         """Learn the targets' scale or classes."""
+
+    @abstractmethod
+    def extend(self, target: T, sample: Sample) -> T:
+        """Return an earlier model's target, with room for those of further rows."""
+
+    def knowing(self, target: T) -> Task[T]:
+        """Return the task of a new fit that is to keep every output of an earlier one."""
+        return self
 
     def encode(self, target: T, samples: list[Sample]) -> Targets:
         samples = self.weigh(target, samples)
@@ -109,6 +123,13 @@ class Regression(Task[Quantities]):
             largest = sample.y[sample.weight > 0].reshape(-1, len(scale)).max(axis=0)
             ceiling = np.log(MAX_OVERSHOOT * np.where(largest, largest, 1) / scale)
         return Quantities(centre, scale, self.loss.link, sample.y.ndim == 1, ceiling)
+
+    def extend(self, target: Quantities, sample: Sample) -> Quantities:
+        if self.loss.link != "log" or sample.y[0].size != target.n_outputs:
+            return target
+        later = self.fit(sample)
+        ceiling = later.ceiling + np.log(later.scale / target.scale)
+        return replace(target, ceiling=np.maximum(target.ceiling, ceiling))
 
     def encode(self, target: Quantities, samples: list[Sample]) -> Targets:
         targets = super().encode(target, samples)
@@ -175,6 +196,21 @@ class Classification(Task[Classes]):
             )
         softmax = self.softmax or len(learnt) > 2
         return Classes(classes, learnt, "softmax" if softmax else "logit")
+
+    def extend(self, target: Classes, sample: Sample) -> Classes:
+        if target.multilabel or sample.y.ndim == 2:
+            return target
+        check_same_kind(target.classes, sample.y)
+        named = target.classes[:0] if self.classes is None else self.classes
+        wanted = np.r_[
+            target.classes[target.learnt], named, np.unique(sample.y[sample.weight > 0])
+        ]
+        classes = np.unique(np.r_[target.classes, wanted, np.unique(sample.y)])
+        learnt = np.flatnonzero(np.isin(classes, wanted))
+        return Classes(classes, learnt, "softmax" if len(learnt) > 2 else target.link)
+
+    def knowing(self, target: Classes) -> Classification:
+        return self if target.multilabel else replace(self, classes=target.classes)
 
     def weigh(self, target: Classes, samples: list[Sample]) -> list[Sample]:
         if self.class_weight is None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import ndtri, stdtr
 
 from .data import Data
 
@@ -75,11 +76,18 @@ class Judge:
         floor = self._data.loss.classifies / len(self._used)
         return max(self._typical(self._values(raw)), floor)
 
-    def evidence(self, raw: np.ndarray, rival: np.ndarray) -> float:
-        """Return by how many standard errors the loss of ``raw`` is the lower."""
-        gains = self._values(rival) - self._values(raw)
+    def evidence(self, raw: np.ndarray, rival: np.ndarray, n_fitted: int = 0) -> float:
+        """Return by how many standard errors the loss of ``raw`` is the lower.
+
+        ``n_fitted`` numbers behind ``raw`` were chosen on these rows, and what they gain
+        by chance (Akaike) does not count. The result is on the scale of a normal variable.
+        """
+        values = self._values(raw)
+        gains, n_rows = self._values(rival) - values, 1 / (self._weight @ self._weight)
         mean = gains @ self._weight
-        return float(mean / (np.linalg.norm((gains - mean) * self._weight) + 1e-300))
+        chance = 2 * n_fitted * self._typical(values) / (n_rows * len(raw))
+        error = np.linalg.norm((gains - mean) * self._weight) + 1e-300
+        return float(ndtri(stdtr(max(n_rows - 1, 1), (mean - chance) / error)))
 
     def fit(self, members: Sequence[np.ndarray]) -> Blend:
         """Return the best blend. Shares near zero give the best constant model."""

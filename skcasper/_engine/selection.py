@@ -16,11 +16,20 @@ EXACT = 1e-11
 
 
 class Incumbent(NamedTuple):
-    """A trained network that is the first model, before anything has grown."""
+    """A trained model that is the first one, before anything has grown.
 
-    member: Member
-    # For each entry of ``Data.held``, raw scores that are not optimistic.
-    held_raws: list[np.ndarray]
+    Attributes
+    ----------
+    committee : Committee
+    held_raws : list of list of ndarray
+        For each member and each entry of ``Data.held``, raw scores that are not optimistic.
+    min_evidence : float
+        Standard errors by which another model must beat it on those rows to replace it.
+    """
+
+    committee: Committee
+    held_raws: list[list[np.ndarray]]
+    min_evidence: float
 
 
 @dataclass(frozen=True)
@@ -58,15 +67,12 @@ class Blending:
     max_lag : float
         A branch that the blend leaves out goes on only if two more stages at its present
         pace would bring its loss within this factor of the blend's.
-    min_evidence : float
-        Standard errors by which a blend must beat an incumbent to replace it.
     max_hidden : float
         A bound on the grown neurons of all members together.
     """
 
     min_part: float
     max_lag: float
-    min_evidence: float
     max_hidden: float = np.inf
 
 
@@ -79,6 +85,8 @@ class Selection:
         The stage that each branch puts forward.
     used : list of Branch
         The branches in the last committee, in the order of its members.
+    keeps_incumbent : bool
+        Whether the last committee is the incumbent, unchanged.
     held : tuple of ndarray, or None
         Held-out rows of shape (n_held,), and the last committee's raw scores for them,
         of shape (n_outputs, n_held).
@@ -90,12 +98,16 @@ class Selection:
         self.branches, self.incumbent = branches, incumbent
         self.best = dict.fromkeys(branches, 0)
         self.used: list[Branch] = []
+        self.keeps_incumbent = False
+        self._unchanged = None
+        if incumbent:
+            shares = [0.0] * len(branches) + [
+                m.share for m in incumbent.committee.members
+            ]
+            self._unchanged = Blend(
+                np.array(shares), incumbent.committee.offset, np.nan
+            )
         self.held: tuple[np.ndarray, np.ndarray] | None = None
-
-    @property
-    def keeps_incumbent(self) -> bool:
-        """Whether nothing that has grown is in the last committee."""
-        return bool(self.incumbent) and not self.used
 
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
@@ -115,11 +127,12 @@ class Selection:
             )
             for branch, best in self.best.items()
         ]
-        members += [self.incumbent.member] if self.incumbent else []
+        members += self.incumbent.committee.members if self.incumbent else ()
         blend = (
-            self._only(-1) if self.incumbent and not number else self._weigh(members)
+            self._unchanged if self._unchanged and not number else self._weigh(members)
         )
         self._note(blend, number)
+        self.keeps_incumbent = blend is self._unchanged
         shares = blend.shares.tolist()
         self.used = [
             b for b, share in zip(self.branches, shares, strict=False) if share
@@ -139,14 +152,11 @@ class Selection:
         return None
 
     def _weigh(self, members: list[Member]) -> Blend:
-        return self._only(0)
+        offset = np.zeros(len(self.branches[0].data.y))
+        return Blend(np.eye(len(members))[0], offset, np.nan)
 
     def _note(self, blend: Blend, number: int) -> None:
         """Take note of the blend that was chosen."""
-
-    def _only(self, index: int) -> Blend:
-        shares = np.eye(len(self.branches) + bool(self.incumbent))[index]
-        return Blend(shares, np.zeros(len(self.branches[0].data.y)), np.nan)
 
 
 class BestStage(Selection):
@@ -160,6 +170,9 @@ class BestStage(Selection):
         # Each branch's loss at every stage, and the raw scores of its best one.
         self._losses: dict[Branch, list[float]] = {branch: [] for branch in branches}
         self._raws: dict[Branch, np.ndarray] = {}
+        self._incumbent_raws = list(
+            map(self._judge.pool, incumbent.held_raws if incumbent else [])
+        )
         self._loss = np.inf
         self._plateau_ended = np.inf
 
@@ -210,9 +223,24 @@ class BestStage(Selection):
     def _held_raws(self) -> list[np.ndarray]:
         """Return the held-out raw scores of each member that `choose` may keep."""
         raws = [self._raws[branch] for branch in self.branches]
-        if self.incumbent:
-            raws.append(self._judge.pool(self.incumbent.held_raws))
-        return raws
+        return raws + self._incumbent_raws
+
+    def _weigh(self, members: list[Member]) -> Blend:
+        blend, raws, unchanged = (
+            self._propose(members),
+            self._held_raws(),
+            self._unchanged,
+        )
+        if not (self.incumbent and unchanged):
+            return blend
+        n_fitted = int(np.count_nonzero(np.r_[blend.shares, blend.offset]))
+        evidence = self._judge.evidence(
+            blend.apply(raws), unchanged.apply(raws), n_fitted
+        )
+        return unchanged if evidence < self.incumbent.min_evidence else blend
+
+    def _propose(self, members: list[Member]) -> Blend:
+        return super()._weigh(members)
 
     def _note(self, blend: Blend, number: int) -> None:
         raw = blend.apply(self._held_raws())
@@ -243,14 +271,11 @@ class Blended(BestStage):
         loss = self._judge.loss(raw)
         return self._judge.fit([raw]).loss if np.isfinite(loss) else loss
 
-    def _weigh(self, members: list[Member]) -> Blend:
-        raws, rules = self._held_raws(), self._blending
-        sizes = [member.n_grown for member in members]
-        blend = self._judge.choose(raws, sizes, rules.max_hidden, rules.min_part)
-        if not self.incumbent:
-            return blend
-        evidence = self._judge.evidence(blend.apply(raws), raws[-1])
-        return self._only(-1) if evidence < rules.min_evidence else blend
+    def _propose(self, members: list[Member]) -> Blend:
+        sizes, rules = [member.n_grown for member in members], self._blending
+        return self._judge.choose(
+            self._held_raws(), sizes, rules.max_hidden, rules.min_part
+        )
 
     def _outpaced(self, branch: Branch) -> bool:
         before, now = self._losses[branch][-2:]

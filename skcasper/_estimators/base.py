@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -16,14 +19,15 @@ from .._fit import Fitted, fit
 from .._model import Checkpoint, Model
 from .._settings import Settings
 from .._storage import from_stored, to_stored
+from .._updates import partial_fit, warm_start
 from .._variants.auto import Auto
 from .._variants.base import Variant
 from .._variants.published import PUBLISHED, Published
 from .callbacks import Callbacks
 from .params import check_choice, check_params, draw_seed
 
-# Parameters that earlier stages depend on, so that a warm start may not change them.
-_FIXED_WHEN_WARM = (
+# Parameters that a model depends on, so that it cannot go on under other values.
+_FIXED = (
     "variant",
     "n_networks",
     "loss",
@@ -31,7 +35,14 @@ _FIXED_WHEN_WARM = (
     "power",
     "scale",
     "early_stopping",
+    "categorical_features",
 )
+
+
+def has_partial_fit(estimator: BaseCasper) -> bool:
+    if estimator.variant != "auto":
+        raise AttributeError('partial_fit needs variant="auto".')
+    return True
 
 
 class BaseCasper(CallbackSupportMixin, BaseEstimator):
@@ -105,23 +116,36 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
                     "X_val chooses the size, which needs early_stopping=True."
                 )
             given.append(Given(X_val, y_val, sample_weight_val, suffix="_val"))
-        if settings.warm_start and self.__sklearn_is_fitted__():
-            self._check_warm_start(settings)
-            checkpoint, earlier = self._checkpoint, self._model
-        else:
-            params = {k: v for k, v in vars(self).items() if k in _FIXED_WHEN_WARM}
-            checkpoint, earlier = (
-                Checkpoint(draw_seed(self.random_state), params),
-                None,
-            )
-
         callbacks = Callbacks(self, given[0], self._attributes)
-        attributes = self._attributes(
-            fit(task, variant, given, checkpoint, earlier, callbacks)
+        if settings.warm_start and self.__sklearn_is_fitted__():
+            self._check_total(settings)
+            checkpoint = self._resumed_checkpoint()
+            fitted = warm_start(
+                task, variant, given, self._model, checkpoint, callbacks
+            )
+        else:
+            fitted = fit(task, variant, given, self._new_checkpoint(), callbacks)
+        return self._take(fitted, callbacks)
+
+    def _partial_fit(self, task: Task[Any], given: Given) -> Self:
+        variant = self._variant(check_params(self.get_params(deep=False)))
+        model, callbacks = (
+            vars(self).get("_model"),
+            Callbacks(self, given, self._attributes),
         )
-        self.__dict__ = {
-            k: v for k, v in vars(self).items() if not k.endswith("_")
-        } | attributes
+        checkpoint = self._resumed_checkpoint() if model else self._new_checkpoint()
+        result = partial_fit(task, variant, given, model, checkpoint, callbacks)
+        if isinstance(result, Fitted):
+            return self._take(result, callbacks)
+        self._model, self._checkpoint = result
+        return self
+
+    def _take(self, fitted: Fitted, callbacks: Callbacks) -> Self:
+        """Become fitted, in one step."""
+        unfitted = {
+            name: value for name, value in vars(self).items() if not name.endswith("_")
+        }
+        self.__dict__ = unfitted | self._attributes(fitted)
         callbacks.end()
         return self
 
@@ -136,13 +160,27 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
     def _task(self) -> Task[Any]:
         raise NotImplementedError
 
-    def _check_warm_start(self, settings: Settings) -> None:
-        for name, before in self._checkpoint.params.items():
-            if (now := getattr(self, name)) != before:
+    def _fixed_params(self) -> dict[str, Any]:
+        params = {name: value for name, value in vars(self).items() if name in _FIXED}
+        return {name: np.asarray(value).tolist() for name, value in params.items()}
+
+    def _new_checkpoint(self) -> Checkpoint:
+        return Checkpoint(draw_seed(self.random_state), self._fixed_params())
+
+    def _resumed_checkpoint(self) -> Checkpoint:
+        """Return the last checkpoint, unless a parameter has changed that may not."""
+        checkpoint, params = self._checkpoint, self._fixed_params()
+        for name, before in checkpoint.params.items():
+            if params[name] != before:
                 raise ValueError(
-                    f"{name} cannot change on a warm start, but it was {before!r} and is "
-                    f"{now!r}. Fit with warm_start=False."
+                    f"{name} cannot change on a warm start or in partial_fit, but it was "
+                    f"{before!r} and is {params[name]!r}. Fit with warm_start=False."
                 )
+        if isinstance(self.random_state, Integral):  # it may have changed
+            return replace(checkpoint, seed=draw_seed(self.random_state))
+        return checkpoint
+
+    def _check_total(self, settings: Settings) -> None:
         n_grown = self._model.stages[-1].n_grown
         if settings.max_hidden is not None and settings.max_hidden < n_grown:
             raise ValueError(

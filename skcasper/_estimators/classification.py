@@ -3,19 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
+from .._data.checks import check_labels
+from .._data.reading import Given
 from .._data.tasks import Classification
 from .._fit import Fitted
-from .base import BaseCasper
+from .base import BaseCasper, has_partial_fit
 
 
 class BaseClassifier(ClassifierMixin, BaseCasper):
     class_weight: Any
+
+    @available_if(has_partial_fit)
+    @with_callbacks
+    def partial_fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one more batch of rows, with or without an earlier ``fit``.
+
+        The estimator keeps a sample of up to 50,000 rows, also when it is stored. It learns
+        from them whenever the batches have grown by a tenth, or a new class appears.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns of the first batch. New categories may appear.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets. New classes may appear.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+        classes : array-like of shape (n_classes,), default=None
+            Classes to have a column of probabilities for, before any row shows them.
+            It is needed only if the first batch has a single class.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        task = self._task()
+        if classes is not None and task.classes is None:
+            task = replace(task, classes=np.unique(check_labels(classes, "classes")))
+        return self._partial_fit(task, Given(X, y, sample_weight))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the classes.

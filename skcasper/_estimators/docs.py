@@ -71,8 +71,8 @@ cv : int, splitter, iterable of (train, test) or None, default=None
 max_time : float, default=None
     Seconds after which training stops and the best model so far is kept.
 warm_start : bool, default=False
-    Whether ``fit`` keeps the stages of the last fit and adds to them. ``max_hidden``
-    is a total.
+    Whether ``fit`` goes on from the last fit. On the same rows it adds stages, and
+    ``max_hidden`` is a total. On other rows the model stays unless they show a better one.
 n_jobs : int, default=None
     Workers that train networks and candidates. It never changes the model.
 random_state : int, RandomState, Generator or None, default=None

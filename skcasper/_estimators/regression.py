@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 
+from .._data.reading import Given
 from .._data.tasks import Regression
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
 from .._fit import Fitted
-from .base import BaseCasper
+from .base import BaseCasper, has_partial_fit
 from .params import check_choice
 
 # "quantile" and "tweedie" take their number from a parameter.
@@ -33,6 +37,32 @@ class BaseRegressor(RegressorMixin, BaseCasper):
     quantile: float | None
     power: float
     scale: bool
+
+    @available_if(has_partial_fit)
+    @with_callbacks
+    def partial_fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Learn from one more batch of rows, with or without an earlier ``fit``.
+
+        The estimator keeps a sample of up to 50,000 rows, also when it is stored. It learns
+        from them whenever the batches have grown by a tenth.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns of the first batch. New categories may appear.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        return self._partial_fit(self._task(), Given(X, y, sample_weight))
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the targets.

@@ -46,6 +46,26 @@ class Encoder:
     steps: dict[str, Step]
     views: dict[str, View]
 
+    def __or__(self, other: Encoder) -> Encoder:
+        """Join two encoders that have no name in common."""
+        return Encoder(self.steps | other.steps, self.views | other.views)
+
+    def renamed(self, prefix: str) -> tuple[Encoder, dict[str, str]]:
+        """Number the steps and views after a prefix, and return the views' new names."""
+        to_step, to_view = (
+            {name: f"{prefix} {i}" for i, name in enumerate(names)}
+            for names in (self.steps, self.views)
+        )
+        steps = {
+            to_step[name]: Step(step.feature, tuple(to_step[s] for s in step.sources))
+            for name, step in self.steps.items()
+        }
+        views = {
+            to_view[name]: View(tuple(to_step[s] for s in view.steps), view.sparse)
+            for name, view in self.views.items()
+        }
+        return Encoder(steps, views), to_view
+
     def only(self, views: Collection[str]) -> Encoder:
         """Return an encoder with no more than these views need."""
         needed = {step for view in views for step in self.views[view].steps}

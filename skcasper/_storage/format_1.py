@@ -40,7 +40,14 @@ def read(
         _target(state, attributes),
         _stages(state["models"]),
     )
-    return model, Checkpoint(state["seed"], state["params"])
+    # The format does not count its rows, but mostly has a prediction for each.
+    n_rows = len(
+        attributes.get("oob_prediction_", attributes.get("oob_decision_function_", ()))
+    )
+    fixed = {
+        "categorical_features": np.asarray(attributes["categorical_features"]).tolist()
+    }
+    return model, Checkpoint(state["seed"], state["params"] | fixed, n_rows)
 
 
 def _schema(encoding: dict[str, Any], attributes: dict[str, Any]) -> Schema:

@@ -7,11 +7,13 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._data.categories import Category
 from .._data.clocks import Clock
 from .._data.header import Header
 from .._data.numerals import NumberSpelling
+from .._data.replay import Replay
 from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
 from .._engine.branch import Stage
@@ -34,7 +36,11 @@ from .._model import Checkpoint, Model
 # format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages"),
-    "checkpoint": (Checkpoint, "seed params digest stages"),
+    "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
+    "replay": (
+        Replay,
+        "numbers codes texts y weight complete n_streamed n_unseen n_untried",
+    ),
     # Reading
     "schema": (
         Schema,
@@ -126,6 +132,9 @@ def write(parts: Any) -> Any:
                 "keys": list(part),
                 "values": visit(list(part.values())),
             }
+        if isinstance(part, csr_array):
+            arrays = part.data, part.indices, part.indptr
+            return {"type": "csr", "arrays": arrays, "shape": visit(part.shape)}
         name = _TYPES[type(part)]
         values = [
             visit(getattr(part, field.name)) for field in fields(part) if field.init
@@ -142,6 +151,8 @@ def read(state: Any) -> Any:
     def convert(stored: dict[str, Any], visit: Callable[[Any], Any]) -> Any:
         if stored["type"] == "dict":
             return dict(zip(stored["keys"], visit(stored["values"]), strict=True))
+        if stored["type"] == "csr":
+            return csr_array(stored["arrays"], stored["shape"])
         cls, keys = PARTS[stored["type"]]
         stored = _unpack(stored) if cls is Network else stored
         return cls(*(visit(stored[key]) for key in keys.split()))

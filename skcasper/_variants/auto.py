@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from .._engine.solvers.optimizers import Scaling
 from .._engine.solvers.radial import RadialRidge
 from .._features.options import Detail, Encoding
 from .base import CRITERIA, Shape, Variant
+from .resuming import Earlier
 
 # On more rows than MEDIUM, two networks that train longer do as well as four. On more than
 # LONG, smaller ones have to do.
@@ -26,7 +28,7 @@ TUNED_ROWS = 3000
 # The mean of the networks gains more from a stage than each does on its own fold.
 MIN_GAIN = 0.0005
 WEAK_EVIDENCE = 3.5
-BLENDING = Blending(min_part=0.08, max_lag=1.1, min_evidence=2.0)
+BLENDING = Blending(min_part=0.08, max_lag=1.1)
 DETAIL = Detail(
     n_pieces=32,
     min_pieces=3,
@@ -92,6 +94,9 @@ MARQUARDT = Marquardt(
 SMOOTH_BLOCKS = Blocks(
     "tanh", replace(START, gain=0.5, max_weights=MAX_NEW_WEIGHTS), widths=(4, 4, 4, 8)
 )
+# Networks that go on shorten their steps by the root of the new rows' share, down to this.
+# In a long stream they make this many passes over each sample.
+MIN_PACE, STREAM_EPOCHS = 0.1, 2
 
 
 class Auto(Variant):
@@ -116,6 +121,25 @@ class Auto(Variant):
         if not shape.sparse:
             recipes.append(smooth(shape))
         return recipes
+
+    def update_recipes(
+        self, recipes: list[Recipe], shape: Shape, earlier: Earlier
+    ) -> list[Recipe]:
+        """Let new networks compete with those that go on, which take smaller steps."""
+        new = [recipe for recipe in recipes if recipe.view != "trunk"]
+        if not earlier.leader:
+            return new or recipes
+        [resumed] = super().update_recipes(recipes, shape, earlier)
+        solver = cast(Annealed, resumed.solver)
+        pace = np.clip((shape.n_rows / max(earlier.n_rows, 1)) ** 0.5, MIN_PACE, 1)
+        solver = replace(
+            solver, steps=solver.steps._replace(old=solver.steps.old * pace)
+        )
+        resumed = replace(resumed, name="resumed", solver=solver)
+        if earlier.thorough:
+            return [resumed, *new]
+        brief = replace(solver, length=self.settings.training_length or STREAM_EPOCHS)
+        return [replace(resumed, solver=brief, cap=None)]
 
     def selection(
         self, branches: list[Branch], incumbent: Incumbent | None

@@ -21,6 +21,7 @@ from .._engine.selection import BestStage, Criteria, Incumbent, Selection
 from .._features.options import Encoding
 from .._limits import MAX_BYTES
 from .._settings import Settings
+from .resuming import Earlier
 
 # Numbers are bounded this many training ranges beyond the training range.
 MARGIN = 2.0
@@ -94,6 +95,12 @@ class Variant(ABC):
         self.deadline = self.started + limit
 
     @property
+    def identity(self) -> Any:
+        """All but the data that decides how a stage turns out."""
+        free = dict.fromkeys(["max_hidden", "max_time", "n_jobs", "verbose", "cv"])
+        return type(self).__name__, vars(self.settings) | free
+
+    @property
     def holds_out(self) -> bool:
         """Whether rows are set aside to choose the size, if the user gives none."""
         return self.settings.early_stopping
@@ -127,6 +134,34 @@ class Variant(ABC):
     def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
         """Return the branches, ready for their first stage, under their selection rule."""
         return self.selection(self.branches(problem, recipes), None)
+
+    def update_recipes(
+        self, recipes: list[Recipe], shape: Shape, earlier: Earlier
+    ) -> list[Recipe]:
+        """Return the recipes for going on from a model. The first is for its leader."""
+        return (
+            [replace(recipes[0], view=earlier.leader.view)]
+            if earlier.leader
+            else recipes
+        )
+
+    def resume(
+        self,
+        problem: Problem,
+        recipes: list[Recipe],
+        earlier: Earlier,
+        incumbent: Incumbent,
+    ) -> Selection:
+        """Like `start`, for the result of `update_recipes`."""
+        data = problem.data
+        branches = self.branches(problem, recipes if data.held else recipes[:1])
+        # With too few new rows to hold any out, nothing could show a gain.
+        grows = bool(data.held) or not self.holds_out
+        if earlier.leader:
+            branches[0] = earlier.branch(recipes[0], data, problem.seed, grows)
+        elif not grows:
+            branches = self.branches(problem, [replace(recipes[0], max_hidden=0)])
+        return self.selection(branches, incumbent)
 
     def branches(
         self, problem: Problem, recipes: list[Recipe], kind: type[Branch] = Branch

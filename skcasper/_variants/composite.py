@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._data.schema import Schema
 from .._engine.branch import Branch
-from .._engine.committee import Member
+from .._engine.committee import Committee, Member
 from .._engine.insertion import Layout
 from .._engine.network import Network
 from .._engine.recipes import Recipe
@@ -16,6 +17,7 @@ from .._engine.selection import Incumbent, Selection
 from .._settings import Settings
 from .auto import Auto, annealed, wide
 from .base import Problem, Shape, Variant, with_given
+from .resuming import MIN_EVIDENCE
 from .trunk import Trainer, Trunk
 
 TRUNK_STEP = 0.002
@@ -26,9 +28,15 @@ GRAFT_STEP = 0.02
 class Composite(Variant):
     """Supplies a trunk to the first branch, and makes it the first model."""
 
+    min_evidence: ClassVar[float] = MIN_EVIDENCE
+
     def __init__(self, settings: Settings, trunk: Trunk) -> None:
         super().__init__(settings)
         self.trunk = trunk
+
+    @property
+    def identity(self) -> Any:
+        return super().identity, self.trunk
 
     @property
     def reads_untouched(self) -> bool:
@@ -70,7 +78,10 @@ class Composite(Variant):
             for fold, held in enumerate(data.held)
         ]
         member = Member("trunk", "trunk", network, n_trunk=network.n_hidden)
-        return self.selection(branches, Incumbent(member, held_raws))
+        committee = Committee((member,), np.zeros(len(data.y)))
+        return self.selection(
+            branches, Incumbent(committee, [held_raws], self.min_evidence)
+        )
 
 
 class AutoComposite(Composite, Auto):

@@ -106,6 +106,8 @@ class SavedStage(Selection):
 
 
 class Ma(Composite):
+    min_evidence = -np.inf
+
     @property
     def holds_out(self) -> bool:
         return False

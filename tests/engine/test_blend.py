@@ -51,4 +51,5 @@ def test_evidence_is_a_paired_z_score(members):
     y, (a, b) = members[0], members[0] + members[1:] * [[[1.0]], [[1.1]]]
     gains = 0.5 * ((b - y) ** 2 - (a - y) ** 2)
     expected = gains.mean() / gains.std() * N_ROWS**0.5
-    assert judge(y).evidence(a, b) == pytest.approx(expected, rel=1e-4)
+    assert judge(y).evidence(a, b) == pytest.approx(expected, rel=0.01)
+    assert judge(y).evidence(a, b, n_fitted=1000) < 0

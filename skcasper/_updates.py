@@ -1,0 +1,110 @@
+"""What a warm start and ``partial_fit`` make of the model that is there."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import _fit
+from ._data.fingerprints import beyond, fingerprints
+from ._data.reading import Given, Rows, splits_of
+from ._data.replay import Replay
+from ._data.table import Sample
+from ._data.tasks import Task
+from ._features.numbers import Filled, Standardised
+from ._fit import Fitted, Watcher
+from ._model import Checkpoint, Model
+from ._variants.base import Variant
+from ._variants.resuming import Earlier
+
+# New networks cannot beat a model of a long stream that has learnt this many times their
+# rows, unless this share of the new rows has levels that the others lack.
+MAX_HEAD_START, MIN_LATE_LEVELS = 3, 0.01
+
+
+def warm_start(
+    task: Task[Any],
+    variant: Variant,
+    given: list[Given],
+    model: Model[Any],
+    checkpoint: Checkpoint,
+    watcher: Watcher,
+) -> Fitted:
+    """Fit again. The model counts only if it has learnt rows that are not given."""
+    rows = _fit.read(task, variant, given, model.schema)
+    train, known = rows.samples[0], checkpoint.seen
+    counted, prints = train.weight > 0, fingerprints(train)
+    if known is None:
+        covered, known = _has_same_means(model, task, train), prints[:0]
+    else:
+        n_given = int(np.sum(~beyond(known, np.sort(prints[counted]))))
+        covered = n_given >= checkpoint.n_rows
+    if covered:
+        return _fit.fit(task, variant, given, checkpoint, watcher)
+
+    unseen = counted.copy()
+    unseen[counted] = beyond(prints[counted], known)
+    adapted = Earlier.adapted(model, rows.schema, task.extend(model.target, train))
+    earlier = Earlier(adapted, unseen, checkpoint.n_rows)
+    fitted = _fit.learn(task, variant, rows, checkpoint, watcher, earlier)
+    if not fitted.report.learnt:
+        return fitted
+    seen = np.sort(np.r_[known, prints[unseen]])
+    return fitted._replace(checkpoint=replace(fitted.checkpoint, seen=seen))
+
+
+def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
+    """Recognise the training rows of a model that has no fingerprints of them."""
+    step = model.encoder.steps.get("scaled")
+    if step is None or not isinstance(step.feature, Standardised | Filled):
+        return False
+    [(_, _, weight)] = task.weigh(task.extend(model.target, train), [train])
+    z = model.encoder.values("scaled", train.table, float, {})
+    gaps = step.feature.transform(np.full((1, z.shape[1]), np.nan), float)
+    return np.allclose(np.average(z, axis=0, weights=weight), gaps, 1e-9, 1e-9)
+
+
+def partial_fit(
+    task: Task[Any],
+    variant: Variant,
+    given: Given,
+    model: Model[Any] | None,
+    checkpoint: Checkpoint,
+    watcher: Watcher,
+) -> Fitted | tuple[Model[Any], Checkpoint]:
+    """Add a batch to the replay sample, and learn from that if it is due.
+
+    While the sample has every row, that is a new fit. Afterwards the model goes on.
+    """
+    schema, [batch], *_ = _fit.read(
+        task, variant, [given], model.schema if model else None
+    )
+    replay = Replay.of(batch, complete=model is None)
+    replay = checkpoint.replay.then(replay) if checkpoint.replay else replay
+    sample, earlier = replay.sample, None
+    if model:
+        target = task.extend(model.target, batch)
+        task.encode(target, [batch])  # refuses targets that could not be learnt later
+        if not replay.due and target.n_outputs == model.target.n_outputs:
+            return replace(model, schema=schema), replace(checkpoint, replay=replay)
+        task = task.knowing(target)
+        if not replay.complete:
+            adapted = Earlier.adapted(model, schema, task.extend(target, sample))
+            thorough = _is_thorough(replay, checkpoint.n_rows)
+            earlier = Earlier(adapted, replay.unseen, checkpoint.n_rows, thorough)
+
+    splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
+    rows = Rows(schema, [sample], splits=splits)
+    fitted = _fit.learn(task, variant, rows, checkpoint, watcher, earlier)
+    replay = replay.tried(fitted.report.learnt, checkpoint.seed)
+    return fitted._replace(checkpoint=replace(fitted.checkpoint, replay=replay))
+
+
+def _is_thorough(replay: Replay, n_learnt: int) -> bool:
+    if len(replay.y) < replay.capacity or n_learnt < MAX_HEAD_START * len(replay.y):
+        return True
+    new, old = replay.codes[replay.unseen].T, replay.codes[~replay.unseen].T
+    late = (np.isin(*pair, invert=True).mean() for pair in zip(new, old, strict=True))
+    return max(late, default=0) >= MIN_LATE_LEVELS

@@ -1,0 +1,138 @@
+"""Go on from a model that has learnt from rows which are no longer at hand."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._data.schema import Schema
+from .._data.table import Table
+from .._data.targets import Target
+from .._engine.branch import Branch
+from .._engine.committee import Committee, Member
+from .._engine.data import Data
+from .._engine.insertion import Layout
+from .._engine.network import Network
+from .._engine.radial import RADIAL
+from .._engine.recipes import Recipe
+from .._engine.selection import Incumbent
+from .._engine.stage import Job
+from .._features.numbers import Untouched
+from .._model import Model
+
+# Standard errors by which rows must favour a new model over one that exists.
+MIN_EVIDENCE = 2.0
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The model to beat, and to go on from.
+
+    Attributes
+    ----------
+    model : Model
+        It has one stage, the new schema and target, and names that no new step has.
+    unseen : bool ndarray of shape (n_rows,)
+        The training rows that it has not learnt, which alone can judge it.
+    n_rows : int
+        The rows that it has learnt.
+    thorough : bool
+        Whether new networks should compete with it too.
+    """
+
+    model: Model[Any]
+    unseen: np.ndarray
+    n_rows: int
+    thorough: bool = True
+
+    @staticmethod
+    def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:
+        """Return a model's last stage in the form that the attribute ``model`` needs."""
+        committee, (matrix, shift) = model.stages[-1], target.embedding(model.target)
+        encoder, views = model.encoder.only(committee.views).renamed("earlier")
+        members = tuple(
+            replace(
+                member, view=views[member.view], network=_mapped(member.network, matrix)
+            )
+            for member in committee.members
+        )
+        stage = Committee(members, committee.offset @ matrix + shift)
+        return Model(schema, encoder, target, (stage,))
+
+    @property
+    def committee(self) -> Committee:
+        return self.model.stages[0]
+
+    @property
+    def leader(self) -> Member | None:
+        """The member whose training goes on: that of the largest share, without its cap."""
+        if not self.committee.members:
+            return None
+        member = max(self.committee.members, key=lambda member: member.share)
+        capped = any(name == RADIAL for _, name in member.network.blocks)
+        network = member.network.without_last_block() if capped else member.network
+        weights = network.weights.astype(np.float32)
+        return replace(member, network=replace(network, weights=weights))
+
+    def branch(self, recipe: Recipe, data: Data, seed: int, grows: bool) -> Branch:
+        """Return the branch that goes on from the leader."""
+        leader, encoder, schema = self.leader, self.model.encoder, self.model.schema
+        assert leader
+        layout = encoder.layout(leader.view, schema)
+        if leader.n_trunk:
+            features = (
+                encoder.steps[name].feature for name in encoder.views[leader.view].steps
+            )
+            n_own = len(schema.names) * any(isinstance(f, Untouched) for f in features)
+            layout = Layout(leader.network.n_inputs, leader.n_trunk, n_own)
+        starts = leader.network.take(np.arange(data.n_networks) % len(leader.network))
+        recipe = replace(
+            recipe,
+            blocks=replace(recipe.blocks, n_initial=leader.n_grown),
+            max_hidden=max(recipe.max_hidden, leader.n_grown),
+        )
+        return Resumed(recipe, data, layout, (seed, self.n_rows), starts, grows=grows)
+
+    def incumbent(self, table: Table, held: list[np.ndarray], first: int) -> Incumbent:
+        """Score the held-out rows, which ``table`` has, numbered from ``first``."""
+        zeros = np.zeros_like(self.committee.offset)
+        alone = (
+            Committee((replace(m, share=1.0),), zeros) for m in self.committee.members
+        )
+        models = [replace(self.model, stages=(committee,)) for committee in alone]
+        raws = [[model.raw(table, rows - first).T for rows in held] for model in models]
+        return Incumbent(self.committee, raws, MIN_EVIDENCE)
+
+
+@dataclass(eq=False)
+class Resumed(Branch):
+    """A branch that starts from trained networks, and trains them before it inserts."""
+
+    grows: bool = True
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        sizes = self.recipe.sizes()
+        return sizes[:1] + sizes if self.grows else sizes[:1]
+
+    def insertion_job(self, number: int, **occasion: Any) -> Job:
+        if number > 1:
+            return super().insertion_job(number, **occasion)
+        folds = list(range(self.data.n_networks))
+        network = self.stages[0].network
+        return self._job(network, folds, self._streams(folds, 2), "refit", **occasion)
+
+
+def _mapped(network: Network, matrix: np.ndarray) -> Network:
+    """Return the networks with their outputs multiplied by a matrix."""
+    n_hidden, dtype = network.n_hidden, network.weights.dtype
+    outgoing = (network.weights[..., n_hidden:] @ matrix).astype(dtype)
+    links = network.links[:, -1:].repeat(matrix.shape[1], axis=1)
+    return Network(
+        np.concatenate([network.weights[..., :n_hidden], outgoing], axis=2),
+        np.hstack([network.links[:, :n_hidden], links]),
+        network.blocks,
+    )

@@ -1,0 +1,219 @@
+"""Warm starts on other rows, and partial_fit."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_friedman1
+from sklearn.exceptions import NotFittedError
+
+from skcasper import CasperClassifier, CasperRegressor
+from skcasper._data import replay
+from skcasper._data.fingerprints import beyond, fingerprints
+from skcasper._data.schema import Schema
+from skcasper._data.table import Sample
+
+SMALL = {"max_hidden": 32, "n_networks": 2, "training_length": 25, "random_state": 0}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def friedman():
+    return make_friedman1(3000, 5, noise=1, random_state=0)
+
+
+def stream(model, X, y, size, **more):
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size], **more)
+    return model
+
+
+def test_a_fingerprint_tells_rows_and_targets_apart_however_they_are_stored(rng):
+    X, y = rng.integers(3, size=(500, 4)) * 1.0, rng.choice(["a", "b"], 500)
+    dense, stored = (
+        fingerprints(Sample(Schema.fit(m).read(m), y, None))
+        for m in (X, sparse.csr_array(X))
+    )
+    assert_array_equal(dense, stored)
+    assert len(set(dense)) == len(set(zip(map(tuple, X), y, strict=True)))
+    assert beyond(np.array([7, 5, 7, 7, 1]), np.array([5, 7, 7])).tolist() == [
+        0,
+        0,
+        0,
+        1,
+        1,
+    ]
+
+
+def test_a_warm_start_learns_a_changed_relation(regressor, X, y):
+    model = regressor(warm_start=True).fit(X, y)
+    assert model.fit(X + 0.01, -y).score(X, -y) > 0.7
+
+
+@pytest.mark.parametrize("n_rows", [3, 20])
+def test_a_warm_start_on_a_few_rows_does_no_harm(friedman, n_rows):
+    X, y = friedman
+    stored = pickle.dumps(
+        CasperRegressor(warm_start=True, **SMALL).fit(X[:1000], y[:1000])
+    )
+    before = pickle.loads(stored).score(X[2000:], y[2000:])
+    for start in range(1000, 1100, 20):
+        model = pickle.loads(stored).fit(X[start:][:n_rows], y[start:][:n_rows])
+        assert model.score(X[2000:], y[2000:]) > before - 0.005
+
+
+def test_warm_starts_add_up(friedman):
+    X, y = friedman
+    model = CasperRegressor(warm_start=True, random_state=0).fit(X[:60], y[:60])
+    before = model.score(X[2000:], y[2000:])
+    assert model.fit(X[60:400], y[60:400]).score(X[2000:], y[2000:]) > before + 0.05
+
+
+def test_a_warm_start_on_the_old_rows_and_more_is_a_new_fit(regressor, X, y):
+    model = regressor(warm_start=True).fit(X[60:], y[60:]).fit(X, y)
+    assert_array_equal(model.predict(X), regressor().fit(X, y).predict(X))
+
+
+def test_rows_that_were_learnt_do_not_judge_the_model_that_learnt_them(X, y):
+    model = (
+        CasperRegressor(warm_start=True, **SMALL)
+        .fit(X[:80], y[:80])
+        .fit(X[40:], y[40:])
+    )
+    assert_array_equal(np.isnan(model.oob_prediction_), np.arange(80) < 40)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"weight_decay": 5.0},
+        {"training_length": 3},
+        {"activation": "logistic"},
+        {"random_state": 1},
+        {"cv": 2},
+    ],
+    ids=str,
+)
+def test_a_changed_parameter_takes_effect_on_a_warm_start(X, y, change):
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X, y)
+    expected = CasperRegressor(**SMALL | change).fit(X, y).predict(X)
+    assert not np.allclose(model.predict(X), expected)
+    assert_array_equal(model.set_params(**change).fit(X, y).predict(X), expected)
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    "change", [{"categorical_features": [0]}, {"scale": False}], ids=str
+)
+def test_a_parameter_that_cannot_change_is_named(X, y, method, change):
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X, y).set_params(**change)
+    with pytest.raises(ValueError, match=f"{next(iter(change))} cannot change"):
+        getattr(model, method)(X, y)
+
+
+def test_batches_end_like_one_fit_and_survive_storage(friedman):
+    X, y = friedman
+    model = stream(CasperRegressor(**SMALL), X[:300], y[:300], 100)
+    model = skops.io.loads(skops.io.dumps(model), trusted=["skcasper.CasperRegressor"])
+    stream(model, X[300:600], y[300:600], 100)
+    assert_array_equal(
+        model.predict(X), CasperRegressor(**SMALL).fit(X[:600], y[:600]).predict(X)
+    )
+
+
+def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch):
+    monkeypatch.setattr(replay, "MAX_ROWS", 100)
+    X, y = friedman
+    model = stream(CasperRegressor(random_state=0), X[:100], y[:100], 100)
+    first = 1 - model.score(X[2000:], y[2000:])
+    stream(model, X[100:2000], y[100:2000], 100)
+    assert 1 - model.score(X[2000:], y[2000:]) < 0.7 * first
+    assert len(model._checkpoint.replay.y) == 100
+    assert len(model._checkpoint.seen) <= 200
+    assert len(model._model.encoder.steps) < 100
+
+
+def test_small_batches_wait_until_they_count(X, y):
+    model = CasperRegressor(**SMALL).partial_fit(X[:100], y[:100])
+    before = model.predict(X)
+    assert_array_equal(stream(model, X[100:110], y[100:110], 1).predict(X), before)
+    assert not np.allclose(stream(model, X[110:112], y[110:112], 1).predict(X), before)
+
+
+@pytest.mark.parametrize("first", ["fit", "partial_fit"])
+def test_categories_and_classes_may_come_late(rng, first):
+    towns = np.r_[
+        rng.choice(["Ayr", "Cork"], 100), rng.choice(["Ayr", "Bath", "Cork"], 200)
+    ]
+    X, y = (
+        pd.DataFrame({"x": rng.normal(size=300), "town": towns}),
+        np.char.lower(towns),
+    )
+    model = getattr(CasperClassifier(**SMALL), first)(X[:100], y[:100])
+    stream(model, X[100:], y[100:], 100)
+    assert model.classes_.tolist() == ["ayr", "bath", "cork"]
+    assert model.score(X, y) == 1
+
+
+def test_a_late_class_of_one_row_leaves_the_other_probabilities(X, c):
+    model = CasperClassifier(**SMALL).fit(X, 2 * c)
+    before = model.predict_proba(X)
+    after = model.partial_fit(X[:1] + 1, [1]).predict_proba(X)
+    assert_allclose(after[:, [0, 2]], before, atol=1e-3)
+
+
+def test_the_first_batch_may_have_one_class_if_the_classes_are_named(X, c):
+    rows = np.argsort(c)
+    model = CasperClassifier(**SMALL).partial_fit(
+        X[rows[:30]], c[rows[:30]], classes=[0, 1, 2]
+    )
+    assert model.predict_proba(X).shape == (120, 3)
+    assert model.partial_fit(X[rows[30:]], c[rows[30:]]).score(X, c) > 0.85
+    assert model.classes_.tolist() == [0, 1, 2]
+
+
+def test_sparse_batches_are_kept_sparse_and_stored(rng):
+    X = sparse.csr_array(
+        sparse.hstack([sparse.eye(200, 600), rng.normal(size=(200, 1))])
+    )
+    y = X[:, [600]].toarray()[:, 0]
+    model = pickle.loads(
+        pickle.dumps(CasperRegressor(**SMALL).partial_fit(X[:100], y[:100]))
+    )
+    assert model.partial_fit(X[100:], y[100:]).score(X, y) > 0.9
+    assert sparse.issparse(model._checkpoint.replay.numbers)
+
+
+def test_a_batch_is_copied_and_a_bad_one_changes_nothing(X, y, c):
+    model, buffer = CasperClassifier(**SMALL), X.copy()
+    with pytest.raises(ValueError, match="1 class"):
+        model.partial_fit(X, c * 0)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    before = pickle.dumps(model.partial_fit(buffer, c))
+    buffer[:] = 0
+    for args, message in [
+        ((X[:2, :2], c[:2]), "2 features"),
+        ((X[:2], ["a", "b"]), "one type"),
+        ((X[:2], np.eye(2)), "shape"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(*args)
+    assert pickle.dumps(model) == before
+
+
+def test_only_the_default_has_partial_fit():
+    assert not hasattr(CasperRegressor("casper"), "partial_fit")
+
+
+def test_every_variant_of_the_classifier_goes_on(classifier, X, c):
+    model = classifier(warm_start=True).fit(X[:60], c[:60]).fit(X[60:], c[60:])
+    assert model.score(X, c) > 0.8
