@@ -93,9 +93,10 @@ class Model(Generic[T]):
     ) -> Iterator[np.ndarray]:
         views = scorer.committee.views
         for chunk in chunks:
+            dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
             for tile, known in self.encoder.tiles(chunk, views):
                 yield scorer.raw(
-                    tile.n_rows, self.encoder.transform(tile, views, float, known)
+                    tile.n_rows, self.encoder.transform(tile, views, dtype, known)
                 )
 
 

@@ -47,3 +47,17 @@ def test_a_warm_start_gives_the_same_model_with_and_without_checkpoints(
         sizes.append(len(stored))
     assert_array_equal(*found)
     assert sizes[0] > sizes[1]
+
+
+def test_predictions_follow_the_precision_of_the_input(regressor, X, y):
+    model, step = regressor().fit(X, y), np.array([1, 0, 0])
+    coarse, fine = (
+        (model.predict(X + h * step) - model.predict(X)) / h for h in (1e-6, 1e-9)
+    )
+    assert np.median(np.abs(fine - coarse)) < 1e-4
+    single = X.astype(np.float32)
+    assert (
+        0
+        < np.abs(model.predict(single) - model.predict(single.astype(float))).max()
+        < 1e-4
+    )
