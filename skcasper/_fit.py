@@ -28,11 +28,13 @@ from ._engine.growth import Growth
 from ._engine.recipes import Recipe
 from ._engine.threads import single_threaded
 from ._engine.workers import workers
+from ._explanation.summary import Summary
 from ._features.encoder import Encoder
 from ._features.fitting import fit_encoder
 from ._features.numbers import Standardised
 from ._model import Checkpoint, Model
 from ._report import HeldOut, Report
+from ._uncertainty.fitting import fit_uncertainty
 from ._variants.base import Problem, Shape, Variant
 from ._variants.resuming import Earlier
 
@@ -304,7 +306,7 @@ def conclude(setup: Setup, growth: Growth) -> Fitted:
     )
     learnt = not (setup.earlier and growth.selection.keeps_incumbent)
     return Fitted(
-        model,
+        annotate(model, setup, growth),
         _checkpoint(setup, growth, learnt),
         _report.report(growth, held_out, learnt),
     )
@@ -328,6 +330,16 @@ def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
         return checkpoint
     stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
     return replace(checkpoint, stages=stages, first=growth.committees[0])
+
+
+def annotate(model: Model[Any], setup: Setup, growth: Growth) -> Model[Any]:
+    """Add what a model's explanations and intervals need to know of the rows."""
+    tables, folds = [sample.table for sample in setup.rows.samples], setup.folds
+    model = replace(model, summary=Summary.fit(model.explainer(), tables[0], folds))
+    if setup.targets.loss.classifies:
+        return model
+    y, held = setup.targets.y, growth.selection.held
+    return replace(model, uncertainty=fit_uncertainty(model, tables, y, folds, held))
 
 
 def _warn_if_far(encoder: Encoder, table: Table) -> None:

@@ -17,7 +17,10 @@ from ._data.tasks import T
 from ._engine.branch import Stage
 from ._engine.committee import Committee, Scorer
 from ._engine.threads import single_threaded
+from ._explanation.explainer import Explainer
+from ._explanation.summary import Summary
 from ._features.encoder import CHUNK_ROWS, Encoder
+from ._uncertainty.uncertainty import Uncertainty
 
 Decoder = Callable[[np.ndarray], np.ndarray]
 
@@ -33,12 +36,17 @@ class Model(Generic[T]):
     target : Quantities or Classes
     stages : tuple of Committee
         The best model after each stage. The last one predicts.
+    summary : Summary
+    uncertainty : Uncertainty or None
+        None for a classifier, and in format 1.
     """
 
     schema: Schema
     encoder: Encoder
     target: T
     stages: tuple[Committee, ...]
+    summary: Summary = Summary({})
+    uncertainty: Uncertainty | None = None
     # Setting buffers up takes longer than passing one row through them, so the last ones
     # are kept. A thread takes them out while it uses them.
     _idle: deque[Scorer] = field(
@@ -80,6 +88,23 @@ class Model(Generic[T]):
 
     def staged_predict(self, X: Any, decode: Decoder) -> Iterator[np.ndarray]:
         return (self.predict(X, decode, stage) for stage in range(len(self.stages)))
+
+    def explainer(self) -> Explainer:
+        return Explainer(self.schema, self.encoder, self.stages[-1])
+
+    def over_chunks(
+        self, X: Any, function: Callable[[Table], np.ndarray]
+    ) -> np.ndarray:
+        """Return a function's results for every chunk of X, one after another."""
+        X, start = as_table_like(X), 0
+        with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
+            for chunk in self.schema.chunks(X, CHUNK_ROWS):
+                part: np.ndarray = function(chunk)
+                if not start:
+                    out = np.empty((X.shape[0], *part.shape[1:]))
+                out[start : start + len(part)] = part
+                start += len(part)
+        return out
 
     def _take_scorer(self, committee: Committee) -> Scorer:
         try:

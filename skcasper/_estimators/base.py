@@ -24,6 +24,7 @@ from .._variants.auto import Auto
 from .._variants.base import Variant
 from .._variants.published import PUBLISHED, Published
 from .callbacks import Callbacks
+from .explaining import Explaining
 from .params import check_choice, check_params, draw_seed
 
 # Parameters that a model depends on, so that it cannot go on under other values.
@@ -45,7 +46,7 @@ def has_partial_fit(estimator: BaseCasper) -> bool:
     return True
 
 
-class BaseCasper(CallbackSupportMixin, BaseEstimator):
+class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
     """Checks the parameters, calls `fit` and keeps what it returns."""
 
     __metadata_request__fit = dict.fromkeys(

@@ -17,6 +17,7 @@ from .._data.reading import Given
 from .._data.tasks import Regression
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
 from .._fit import Fitted
+from .._uncertainty.predicting import deviations, intervals
 from .base import BaseCasper, has_partial_fit
 from .params import check_choice
 
@@ -64,21 +65,48 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         """
         return self._partial_fit(self._task(), Given(X, y, sample_weight))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the targets.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             Rows with the columns seen in ``fit``.
+        return_std : bool, default=False
+            Whether to return standard deviations too.
 
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             The predictions.
+        std : ndarray of the same shape
+            Only with ``return_std``: how far a new target may lie from each, through
+            noise, the networks' disagreement and distance from the training rows. If no
+            rows were held out, the noise is that of the training rows, and optimistic.
         """
         model = self._fitted_model()
-        return model.predict(X, model.target.predict)
+        y = model.predict(X, model.target.predict)
+        return (y, deviations(model, X)) if return_std else y
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Predict an interval for each target, calibrated on held-out residuals.
+
+        Widths follow each row's noise and skew, and grow away from the training rows. An
+        interval contains all those of lower coverage.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+        coverage : float, default=0.9
+            The weighted share of new targets that should lie inside.
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
+            The lower and the upper bounds.
+        """
+        return intervals(self._fitted_model(), X, coverage)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Predict with the best model after each stage, the initial network first.

@@ -12,6 +12,7 @@ from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
 from .._engine.committee import Committee, Member
 from .._engine.network import Network
+from .._explanation.summary import Summary
 from .._features.categories import Indicators, Levels
 from .._features.encoder import Encoder, Step, View
 from .._features.numbers import Filled, Gaps, Numbers, Standardised, Untouched
@@ -34,11 +35,13 @@ def read(
 ) -> tuple[Model[Any], Checkpoint]:
     """Return the model and its checkpoint, given the estimator's other attributes."""
     encoding = state["encoding"]
+    encoder = _encoder(encoding)
     model: Model[Any] = Model(
         _schema(encoding, attributes),
-        _encoder(encoding),
+        encoder,
         _target(state, attributes),
         _stages(state["models"]),
+        _summary(encoder),
     )
     # The format does not count its rows, but mostly has a prediction for each.
     n_rows = len(
@@ -98,6 +101,17 @@ def _encoder(encoding: dict[str, Any]) -> Encoder:
         for view, names in order.items()
     }
     return Encoder(steps, views)
+
+
+def _summary(encoder: Encoder) -> Summary:
+    """Return the means that the features know of. Most others are zero by scaling."""
+    means = {}
+    for name, step in encoder.steps.items():
+        if isinstance(feature := step.feature, Filled):
+            means[name] = feature.means
+        elif isinstance(feature, Indicators) and not feature.sparse:
+            means[name] = np.concatenate([levels.shares for levels in feature.columns])
+    return Summary(means)
 
 
 def _scalings(numeric: dict[str, Any]) -> dict[str, Step]:

@@ -19,6 +19,7 @@ from .._data.targets import Classes, Quantities
 from .._engine.branch import Stage
 from .._engine.committee import Committee, Member
 from .._engine.network import Network
+from .._explanation.summary import Summary
 from .._features import (
     categories,
     dates,
@@ -31,16 +32,21 @@ from .._features import (
 )
 from .._features.encoder import Encoder, Step, View
 from .._model import Checkpoint, Model
+from .._uncertainty.noise import Noise
+from .._uncertainty.quantiles import Quantiles
+from .._uncertainty.regions import Regions
+from .._uncertainty.uncertainty import Scale, Uncertainty
 
 # type: (class, a key for each of its fields, in their order). The types and keys are the
 # format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
-    "model": (Model, "schema encoder target stages"),
+    "model": (Model, "schema encoder target stages summary uncertainty"),
     "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
     "replay": (
         Replay,
         "numbers codes texts y weight complete n_streamed n_unseen n_untried",
     ),
+    "summary": (Summary, "means centres spreads"),
     # Reading
     "schema": (
         Schema,
@@ -76,6 +82,15 @@ PARTS: dict[str, tuple[type, str]] = {
     "category_keys": (effects.CategoryKeys, "places"),
     "number_keys": (effects.NumberKeys, "places values"),
     "effects": (effects.Effects, "tables"),
+    # Uncertainty
+    "uncertainty": (
+        Uncertainty,
+        "steps pieces noises regions scale spreads signed held_out",
+    ),
+    "scale": (Scale, "target logged"),
+    "noise": (Noise, "pieces quantiles nominal needed"),
+    "quantiles": (Quantiles, "scale shape"),
+    "regions": (Regions, "slots origin unit centres radii"),
     # Networks
     "committee": (Committee, "members offset"),
     "member": (Member, "name view network share n_trunk"),

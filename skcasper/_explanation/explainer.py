@@ -1,0 +1,187 @@
+"""Trace a committee's raw scores back to the columns of X."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from .._data.schema import Schema
+from .._data.table import Table
+from .._engine.committee import Committee, Member
+from .._engine.slopes import Slopes
+from .._features.encoder import Encoder
+from .._features.numbers import Numbers
+from .._features.shapes import Whitened
+from .derivatives import add_up, pull_back
+
+# A tile has about this many slopes, within bounds on its rows.
+TILE_VALUES, MIN_TILE_ROWS, MAX_TILE_ROWS = 2**18, 32, 2048
+
+
+class _Reader(NamedTuple):
+    """A member, and its weights from each step, of shape (n_step_outputs, n_sums)."""
+
+    share: float
+    slopes: Slopes
+    entries: dict[str, np.ndarray]
+
+    def sums(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
+        nothing = np.zeros((n_rows, self.slopes.entry.shape[1]))
+        return sum((inputs[k] @ entry for k, entry in self.entries.items()), nothing)
+
+
+class Explainer:
+    """Works in float64 and in the networks' units, on one tile of rows at a time.
+
+    Attributes
+    ----------
+    n_outputs : int
+    columns : dict of str to int ndarray
+        For each step that a member reads, the column of X behind each of its outputs.
+    """
+
+    def __init__(self, schema: Schema, encoder: Encoder, committee: Committee) -> None:
+        self._schema, self._encoder, self._offset = schema, encoder, committee.offset
+        self.n_outputs = len(committee.offset)
+        self._readers = [self._reader(member) for member in committee.members]
+        self.columns = {
+            name: np.array([o.column for o in encoder.outputs(name, schema)], int)
+            for reader in self._readers
+            for name in reader.entries
+        }
+        sizes = [len(m.network) * m.network.n_units for m in committee.members]
+        height = TILE_VALUES // (self.n_outputs * max(sizes, default=1))
+        self._height = int(np.clip(height, MIN_TILE_ROWS, MAX_TILE_ROWS))
+
+    def _reader(self, member: Member) -> _Reader:
+        slopes, entries = Slopes(member.network), {}
+        for name, place in self._encoder.places(member.view, self._schema).items():
+            step = self._encoder.steps[name]
+            # Whitening mixes columns, so it counts as a part of the network.
+            if isinstance(step.feature, Whitened):
+                entries[step.sources[0]] = step.feature.matrix @ slopes.entry[place]
+            else:
+                entries[name] = slopes.entry[place]
+        return _Reader(member.share, slopes, entries)
+
+    def inputs(self, table: Table) -> dict[str, Any]:
+        """Return the outputs of the steps that the members read, and of their sources."""
+        known: dict[str, Any] = {}
+        for name in self.columns:
+            self._encoder.values(name, table, float, known)
+        return known
+
+    def tiles(
+        self, table: Table, inputs: dict[str, Any]
+    ) -> Iterator[tuple[Table, dict[str, Any]]]:
+        """Cut a table and its `inputs` into tiles."""
+        for rows in gen_batches(table.n_rows, self._height):
+            yield (
+                table.take(rows),
+                {name: values[rows] for name, values in inputs.items()},
+            )
+
+    def raw(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
+        """Return raw scores of shape (n_rows, n_outputs)."""
+        return self._moments(inputs, n_rows)[0]
+
+    def moments(self, table: Table) -> np.ndarray:
+        """Return a table's raw scores, and their variance among the networks."""
+        tiles = self.tiles(table, self.inputs(table))
+        return np.hstack([self._moments(inputs, tile.n_rows) for tile, inputs in tiles])
+
+    def _moments(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
+        moments = np.zeros((2, n_rows, self.n_outputs))
+        moments[0] = self._offset
+        for reader in self._readers:
+            each = reader.share * reader.slopes.raw(reader.sums(inputs, n_rows))
+            moments += each.mean(axis=0), each.var(axis=0, ddof=int(len(each) > 1))
+        if not np.isfinite(moments[0]).all():
+            raise ValueError("The network overflowed on the large values in X.")
+        return moments
+
+    def gradient(self, tile: Table, inputs: dict[str, Any]) -> np.ndarray:
+        """Return the raw scores' slopes, of shape (n_rows, n_columns, n_outputs)."""
+        schema, pending = self._schema, dict[str, Any]()
+        for reader in self._readers:
+            by_sum = reader.share * reader.slopes.at(reader.sums(inputs, tile.n_rows))
+            for name, entry in reader.entries.items():
+                pending[name] = pending.get(name, 0) + by_sum @ entry.T
+
+        by_slot = np.zeros((self.n_outputs, *tile.numbers.shape))
+        for name, step in reversed(self._encoder.steps.items()):
+            if name not in pending:
+                continue
+            parts = [inputs[source] for source in step.sources]
+            given = np.hstack(parts) if parts else tile
+            if (slopes := pull_back(step.feature, given, pending.pop(name))) is None:
+                continue
+            if not parts:
+                by_slot += slopes
+            edges = np.cumsum([part.shape[1] for part in parts], dtype=int)
+            for source, own in zip(
+                step.sources, np.split(slopes, edges, 2), strict=False
+            ):
+                pending[source] = pending.get(source, 0) + own
+
+        every = Numbers(np.arange(tile.numbers.shape[1]))
+        by_slot[:, np.isnan(every.transform(tile, float))] = np.nan
+        by_slot[..., list(schema.clocks)] = np.nan
+        out = np.full((*by_slot.shape[:2], len(schema.names)), np.nan)
+        out[..., schema.number_columns] = by_slot
+        return out.transpose(1, 2, 0)
+
+    def start(self, means: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Return the inputs of one row: these ``means``, and zeros for any other step."""
+        return {
+            name: means.get(name, np.zeros(len(columns)))[None]
+            for name, columns in self.columns.items()
+        }
+
+    def effects(
+        self, start: dict[str, Any], inputs: dict[str, Any], n_rows: int, n_steps: int
+    ) -> Any:
+        """Divide the change in the raw scores, from ``start`` to each row, among columns.
+
+        Returns a CSR array of shape (n_rows, n_columns * n_outputs), so that a sparse table
+        costs no more than its values.
+        """
+        n_outputs = self.n_outputs
+        total = sparse.csr_array((n_rows, len(self._schema.names) * n_outputs))
+        for reader in self._readers:
+            ends = reader.sums(start, 1), reader.sums(inputs, n_rows)
+            by_sum = reader.share * reader.slopes.between(*ends, n_steps)
+            for name, entry in reader.entries.items():
+                effects, rows, columns = _by_cell(
+                    by_sum, entry, inputs[name], start[name], self.columns[name]
+                )
+                places = np.add.outer(range(n_outputs), columns * n_outputs)
+                where = np.tile(rows, n_outputs), places.ravel()
+                total += sparse.csr_array((effects.ravel(), where), total.shape)
+        return total
+
+
+def _by_cell(
+    by_sum: np.ndarray,
+    entry: np.ndarray,
+    values: Any,
+    start: np.ndarray,
+    columns: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return one step's effects, with the outputs first, and their rows and columns."""
+    if not sparse.issparse(values):
+        columns, places = np.unique(columns, return_inverse=True)
+        effects = add_up((by_sum @ entry.T) * (values - start), places, len(columns))
+        rows, places = np.indices(effects.shape[1:]).reshape(2, -1)
+        return effects, rows, columns[places]
+    cells = values.tocoo()  # they start at zero
+    n_parts = 1 + cells.nnz * entry.shape[1] * len(by_sum) // TILE_VALUES
+    parts = np.array_split(np.array([cells.row, cells.col]), n_parts, axis=1)
+    slopes = np.hstack(
+        [np.einsum("ons,ns->on", by_sum[:, i], entry[j]) for i, j in parts]
+    )
+    return slopes * cells.data, cells.row, columns[cells.col]

@@ -1,0 +1,109 @@
+"""Gradients and contributions of a model, in the user's units."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._data.columns import as_table_like
+from .._data.table import Table
+from .._data.targets import Classes, Quantities
+from .._limits import MAX_BYTES
+from .._model import Model
+from .explainer import Explainer
+
+# The way from the mean row to each row is cut into this many steps.
+N_STEPS = 4
+
+
+def gradients(model: Model[Any], X: Any) -> np.ndarray:
+    """Return the slopes of a prediction or of the logits, for ``predict_gradient``."""
+    explainer, target = model.explainer(), model.target
+
+    def of_tile(tile: Table, inputs: dict[str, Any]) -> np.ndarray:
+        slopes = explainer.gradient(tile, inputs)
+        if isinstance(target, Classes):
+            return _as_logits(target, slopes)
+        if target.link == "log":
+            raw = explainer.raw(inputs, tile.n_rows)[:, None]
+            slopes *= np.exp(np.minimum(raw, target.ceiling)) * (raw < target.ceiling)
+        return _as_outputs(target, slopes * target.scale)
+
+    return _over_tiles(model, explainer, X, of_tile)
+
+
+def contributions(model: Model[Any], X: Any) -> np.ndarray:
+    """Return each column's part in the raw score, and then the base value."""
+    explainer, target, summary = model.explainer(), model.target, model.summary
+    start = explainer.start(summary.means)
+    centres = (
+        np.zeros((1, 1)) if summary.centres is None else summary.centres.astype(float)
+    )
+    base = explainer.raw(start, 1)[0] + centres.sum(axis=0)
+
+    def of_tile(tile: Table, inputs: dict[str, Any]) -> np.ndarray:
+        effects = explainer.effects(start, inputs, tile.n_rows, N_STEPS).toarray()
+        effects = effects.reshape(tile.n_rows, -1, len(base)) - centres
+        parts = np.hstack([effects, np.tile(base, (tile.n_rows, 1, 1))])
+        raw = parts.sum(axis=1)
+        if not np.isfinite(raw).all():
+            raise ValueError("The network overflowed on the large values in X.")
+        if isinstance(target, Classes):
+            logits = _as_logits(target, parts)
+            if logits.ndim == 3:  # a class that had no weight has only a base value
+                absent = np.setdiff1d(range(logits.shape[2]), target.learnt)
+                logits[:, -1, absent] = target.decision(raw)[:, absent]
+            return logits
+        if target.link == "log":
+            _lower_to(target.ceiling, parts)
+            parts[:, -1] += np.log(target.scale)
+        else:
+            parts *= target.scale
+            parts[:, -1] += target.centre
+        return _as_outputs(target, parts)
+
+    return _over_tiles(model, explainer, X, of_tile)
+
+
+def _over_tiles(
+    model: Model[Any],
+    explainer: Explainer,
+    X: Any,
+    of_tile: Callable[[Table, dict[str, Any]], np.ndarray],
+) -> np.ndarray:
+    X = as_table_like(X)
+    if 8 * X.shape[0] * X.shape[1] * explainer.n_outputs > MAX_BYTES:
+        raise ValueError(
+            f"The result is dense, and for X of shape {X.shape} it would need more memory "
+            f"than the limit of {MAX_BYTES >> 30} GiB. Pass fewer rows at a time."
+        )
+
+    def of_chunk(chunk: Table) -> np.ndarray:
+        return np.concatenate(
+            [of_tile(*t) for t in explainer.tiles(chunk, explainer.inputs(chunk))]
+        )
+
+    return model.over_chunks(X, of_chunk)
+
+
+def _lower_to(ceiling: np.ndarray, parts: np.ndarray) -> None:
+    """Shrink the positive parts of the columns alike, so that no sum tops the ceiling."""
+    parts[:, -1] = np.minimum(parts[:, -1], ceiling)
+    excess = (parts.sum(axis=1, keepdims=True) - ceiling).clip(0)
+    raising = parts[:, :-1].clip(0)
+    parts[:, :-1] -= raising * excess / raising.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def _as_outputs(target: Quantities, parts: np.ndarray) -> np.ndarray:
+    return parts[..., 0] if target.flat else parts
+
+
+def _as_logits(target: Classes, parts: np.ndarray) -> np.ndarray:
+    """Turn parts of the networks' outputs into parts of ``decision_function``."""
+    if target.multilabel:
+        return parts
+    logits = np.repeat(0 * parts[..., :1], len(target.classes), axis=2)
+    logits[..., target.learnt[-parts.shape[2] :]] = parts
+    return logits[..., 1] - logits[..., 0] if len(target.classes) == 2 else logits

@@ -1,0 +1,65 @@
+"""What explanations keep of the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._data.folds import Folds
+from .._data.table import Table
+from .explainer import Explainer
+
+# Rows enough to rank the columns, over all outputs. A sparse table's columns are rarer.
+DENSE_ROWS, SPARSE_ROWS, MIN_ROWS = 500, 4000, 100
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Means over some of the training rows.
+
+    Attributes
+    ----------
+    means : dict of str to ndarray
+        Those of each dense step's outputs: the point from which effects are measured.
+    centres : float32 ndarray of shape (n_columns, n_outputs), or None
+        Each column's mean effect. Format 1 has neither these nor the spreads.
+    spreads : float32 ndarray of shape (n_columns,), or None
+        Each column's mean distance from its centre, summed over the outputs.
+    """
+
+    means: dict[str, np.ndarray]
+    centres: np.ndarray | None = None
+    spreads: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, explainer: Explainer, table: Table, folds: Folds) -> Summary:
+        n_outputs = explainer.n_outputs
+        most = SPARSE_ROWS if sparse.issparse(table.numbers) else DENSE_ROWS
+        rows = folds.train[-1][: max(most // n_outputs, MIN_ROWS)]
+        table, weight = table.take(rows), folds.weight[rows] / folds.weight[rows].sum()
+        inputs = explainer.inputs(table)
+        means = {
+            name: weight @ inputs[name]
+            for name in explainer.columns
+            if not sparse.issparse(inputs[name])
+        }
+        start = explainer.start(means)
+        effects = sparse.vstack(
+            [
+                explainer.effects(start, own, tile.n_rows, n_steps=1)
+                for tile, own in explainer.tiles(table, inputs)
+            ],
+            "csr",
+        )
+        centres = weight @ effects
+        # A cell that is not stored lies at zero.
+        own = centres[effects.indices]
+        effects.data = np.abs(effects.data - own) - np.abs(own)
+        spreads = (weight @ effects + np.abs(centres)).clip(0).reshape(-1, n_outputs)
+        return cls(
+            means,
+            centres.reshape(-1, n_outputs).astype(np.float32),
+            spreads.sum(axis=1).astype(np.float32),
+        )

@@ -1,0 +1,1 @@
+"""How sure a regressor is: intervals and standard deviations."""

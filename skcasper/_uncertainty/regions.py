@@ -1,0 +1,81 @@
+"""Where the training rows lay, so that a row can be called far from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .._data.table import Table
+from .._features.numbers import Numbers
+
+MAX_COLUMNS, MAX_BALLS = 16, 32
+# A centre is the mean of at least this many rows, so that it gives none away.
+MIN_ROWS = 3
+# Even an idle column counts this much: away from the rows it may not be idle.
+MIN_IMPORTANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Balls that cover the training rows, in the space of their main numbers.
+
+    Attributes
+    ----------
+    slots, origin, unit : ndarray of shape (n_dimensions,)
+        A point is ``(numbers[slots] - origin) / unit``, and 0 where it has a gap.
+    centres : ndarray of shape (n_balls, n_dimensions)
+    radii : ndarray of shape (n_balls,)
+    """
+
+    slots: np.ndarray
+    origin: np.ndarray
+    unit: np.ndarray
+    centres: np.ndarray
+    radii: np.ndarray
+
+    @classmethod
+    def fit(cls, table: Table, importances: np.ndarray) -> Regions:
+        """Cover a table's rows, given an importance for each slot of its numbers."""
+        slots = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
+        values = Numbers(slots).transform(table, float)
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        slots, values = slots[varies], values[:, varies]
+        largest = np.nanmax(np.abs(values), axis=0)  # so that squares cannot overflow
+        origin = np.nanmean(values / largest, axis=0) * largest
+        relative = importances[slots] / (importances.max(initial=0) or 1)
+        unit = np.nanstd(values / largest, axis=0) * largest
+        unit /= np.sqrt(relative.clip(MIN_IMPORTANCE))
+        balls = _split(np.nan_to_num((values - origin) / unit))
+        centres = np.array([points.mean(axis=0) for points in balls])
+        return cls(slots, origin, unit, centres, np.array([*map(_radius, balls)]))
+
+    def distance(self, table: Table) -> np.ndarray:
+        """Return how far outside every ball each row lies, in standard deviations."""
+        points = (Numbers(self.slots).transform(table, float) - self.origin) / self.unit
+        points = np.nan_to_num(points).clip(-1e100, 1e100)
+        return (cdist(points, self.centres) - self.radii).min(axis=1).clip(0)
+
+
+def _radius(points: np.ndarray) -> float:
+    return np.linalg.norm(points - points.mean(axis=0), axis=1).max()
+
+
+def _split(points: np.ndarray) -> list[np.ndarray]:
+    """Halve the widest set of points across its longest side, again and again."""
+
+    def width(points: np.ndarray) -> float:
+        return _radius(points) if len(points) >= 2 * MIN_ROWS else 0.0
+
+    sets, widths = [points], [width(points)]
+    while len(sets) < MAX_BALLS and max(widths):
+        widest = int(np.argmax(widths))
+        points, _ = sets.pop(widest), widths.pop(widest)
+        side = points[:, np.ptp(points, axis=0).argmax()]
+        n_below = np.count_nonzero(side < (side.min() + side.max()) / 2)
+        cut = np.clip(n_below, MIN_ROWS, len(side) - MIN_ROWS)
+        halves = np.split(points[side.argsort(kind="stable")], [cut])
+        sets += halves
+        widths += map(width, halves)
+    return sets

@@ -1,0 +1,121 @@
+"""A regressor's intervals and standard deviations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.table import Table
+from .._data.targets import Quantities
+from .._engine.losses import INVERSE_LINKS
+from .._features.encoder import Encoder
+from .._features.shapes import PiecewiseLinear
+from .noise import Noise
+from .regions import Regions
+
+# A standard deviation is that of the normal distribution with the same 95% interval.
+STD_LEVEL = 1.96
+
+
+@dataclass(frozen=True)
+class Scale:
+    """That on which residuals are taken: of the scaled targets, or of their logarithms.
+
+    Attributes
+    ----------
+    target : Quantities
+    logged : bool
+        True under a log link if no target was zero.
+    """
+
+    target: Quantities
+    logged: bool
+
+    def of_raw(self, raw: np.ndarray) -> np.ndarray:
+        raw = np.minimum(raw, self.target.ceiling)
+        return raw if self.logged else INVERSE_LINKS[self.target.link](raw)
+
+    def of_variance(self, variance: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        unlogged = self.target.link == "log" and not self.logged
+        return variance * self.of_raw(raw) ** 2 if unlogged else variance
+
+    def to_user(self, values: np.ndarray) -> np.ndarray:
+        values = INVERSE_LINKS["log" if self.logged else "identity"](values)
+        return values * self.target.scale + self.target.centre
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Each output's noise, widened away from the training rows.
+
+    Attributes
+    ----------
+    steps : tuple of str
+        The encoder's steps from which ``pieces`` makes the inputs of the noise.
+    pieces : PiecewiseLinear
+    noises : tuple of Noise
+    regions : Regions
+    scale : Scale
+    spreads : ndarray of shape (n_outputs,)
+        The targets' standard deviations on that scale.
+    signed : bool ndarray of shape (n_outputs,)
+        Whether any target was negative.
+    held_out : bool
+        False if the residuals were those of training rows.
+    """
+
+    steps: tuple[str, ...]
+    pieces: PiecewiseLinear
+    noises: tuple[Noise, ...]
+    regions: Regions
+    scale: Scale
+    spreads: np.ndarray
+    signed: np.ndarray
+    held_out: bool
+
+    def interval(
+        self, encoder: Encoder, table: Table, raw: np.ndarray, level: float
+    ) -> np.ndarray:
+        """Return the shape (n_rows, n_outputs, 2), given raw scores and a normal score."""
+        low, median, high = self._bounds(encoder, table, raw, level, 0.0)
+        low = np.where(self.signed, low, np.maximum(low, np.minimum(median, 0)))
+        bounds = np.stack([low, high], axis=2)
+        return bounds.clip(0) if self.scale.target.link == "log" else bounds
+
+    def std(
+        self, encoder: Encoder, table: Table, raw: np.ndarray, variance: np.ndarray
+    ) -> np.ndarray:
+        """Return the shape of ``raw``, given that ``variance`` among the networks."""
+        variance = self.scale.of_variance(variance, raw)
+        low, _, high = self._bounds(encoder, table, raw, STD_LEVEL, variance)
+        return (high - low) / (2 * STD_LEVEL)
+
+    def _bounds(
+        self,
+        encoder: Encoder,
+        table: Table,
+        raw: np.ndarray,
+        level: float,
+        variance: Any,
+    ) -> np.ndarray:
+        inputs = self.pieces.transform(joined(encoder, self.steps, table), float)
+        predicted = self.scale.of_raw(raw)
+        pairs = zip(self.noises, predicted.T, strict=True)
+        low, median, high = np.dstack([n.offsets(p, inputs, level) for n, p in pairs])
+        far = np.outer(np.log1p(self.regions.distance(table) ** 2), self.spreads)
+        added = level * np.sqrt(far**2 + variance)
+        reach = (
+            -np.hypot(median - low, added),
+            0 * median,
+            np.hypot(high - median, added),
+        )
+        return self.scale.to_user(predicted + median + reach)
+
+
+def joined(encoder: Encoder, steps: tuple[str, ...], table: Table) -> np.ndarray:
+    """Return some dense steps' outputs side by side, in float64."""
+    known: dict[str, Any] = {}
+    parts = [encoder.values(name, table, float, known) for name in steps]
+    return np.hstack([np.empty((table.n_rows, 0)), *parts])
