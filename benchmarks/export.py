@@ -17,8 +17,8 @@ import skcasper.onnx  # noqa: F401
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper.datasets import make_hwang
 
-# `predict` may compute in float32, where the graph has float64.
-TOLERANCE = 1e-3
+# A graph with no float64 input rounds its outputs to float32.
+TOLERANCE = 1e-5
 
 
 def as_inputs(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
