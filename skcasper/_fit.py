@@ -14,6 +14,7 @@ import numpy as np
 
 from . import _report
 from ._calibration import correction
+from ._constraints import check_directions, input_signs
 from ._data import folds as splitting
 from ._data import reading
 from ._data.fingerprints import fingerprints
@@ -205,7 +206,11 @@ def encode(
 ) -> tuple[Encoder, list[Recipe], Data]:
     """Fit the features, size the branches to them, and make the views that those read."""
     kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
-    encoding = variant.encoding(targets.loss.classifies)
+    directions = check_directions(
+        variant.settings.monotonic_cst, rows.schema, targets.loss
+    )
+    constrained = tuple(np.flatnonzero(directions).tolist())
+    encoding = replace(variant.encoding(targets.loss.classifies), unmixed=constrained)
     encoder, versions = fit_encoder(rows.schema, tables, targets.y, folds, encoding)
     for table in tables[1:]:
         _warn_if_far(encoder, table)
@@ -230,6 +235,8 @@ def encode(
         encoder = encoder | earlier.model.encoder
     if rows.groups is not None or rows.splits is not None:
         recipes = [replace(recipe, refit=True) for recipe in recipes]
+    if constrained:  # radial neurons rise and fall
+        recipes = [replace(recipe, cap=None) for recipe in recipes]
 
     weight = folds.weight.copy()
     if variant.relative_weights:
@@ -243,8 +250,13 @@ def encode(
         for name in names
         if versions
     }
+    signs = {
+        name: input_signs(encoder, name, rows.schema, directions)
+        for name in names
+        if constrained
+    }
     data = Data(
-        views, targets.y, weight, targets.loss, folds.train, folds.held, overlays
+        views, targets.y, weight, targets.loss, folds.train, folds.held, overlays, signs
     )
     return encoder, recipes, data
 

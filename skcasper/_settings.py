@@ -20,6 +20,7 @@ class Settings:
     trunk_step: float | None = None
     cv: Any = None
     categorical_features: Any = "from_dtype"
+    monotonic_cst: Any = None
     scale: bool = True
     early_stopping: bool = True
     max_time: float | None = None

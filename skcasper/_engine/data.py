@@ -12,6 +12,7 @@ from scipy import sparse
 
 from .kernel import Kernel, tile_rows
 from .losses import INVERSE_LINKS, Loss
+from .monotone import Bounds
 from .network import Network
 
 # Rows enough to tell how much an input or a target varies.
@@ -54,6 +55,8 @@ class Data:
         The rows that each network holds out. Empty if there are none.
     overlays : dict of str to list of Overlay
         Some views' inputs that differ by fold. The view has zeros in their place.
+    signs : dict of str to int ndarray of shape (n_inputs,)
+        Under monotonic constraints, the sign of each input of each view.
     """
 
     views: dict[str, Any]
@@ -63,6 +66,7 @@ class Data:
     train: list[np.ndarray]
     held: list[np.ndarray]
     overlays: dict[str, list[Overlay]] = field(default_factory=dict)
+    signs: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def n_networks(self) -> int:
@@ -91,6 +95,10 @@ class Data:
     @cached_property
     def _weighted(self) -> bool:
         return bool((self.weight != 1).any())
+
+    def bounds(self, view: str, network: Network) -> Bounds | None:
+        """Return the bounds, if any, within which a solver has to keep the weights."""
+        return Bounds.of(network, self.signs[view]) if self.signs else None
 
     def seen_by(self, fold: int, rows: np.ndarray) -> np.ndarray:
         """Number rows as one fold's networks see them. -1 is the final training."""

@@ -67,6 +67,7 @@ class Slopes:
         steps = pairwise(map(self._forward, points))
         return np.divide(sum(self._backward(*step) for step in steps), n_steps)
 
+    @np.errstate(over="ignore")  # as a saturated neuron does
     def _forward(self, sums: np.ndarray) -> _State:
         z = self._biases.repeat(len(sums), axis=2)
         z[:, self._fed] += sums.T.reshape(len(z), len(self._fed), len(sums))

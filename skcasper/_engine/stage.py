@@ -89,6 +89,8 @@ def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
     plan, network = job.plan, job.network
     rows = [_rows(data, fold, plan.n_rows) for fold in job.folds]
     endings = [Ending(0, "untrained")] * len(network)
+    if bounds := data.bounds(plan.view, network):
+        bounds.reflect(network.weights)  # new ones are drawn with either sign
     if plan.max_epochs != 0:
         endings = job.solver.train(network, data, plan, rows, job.streams, deadline)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -37,6 +38,7 @@ _FIXED = (
     "scale",
     "early_stopping",
     "categorical_features",
+    "monotonic_cst",
 )
 
 
@@ -163,7 +165,9 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
 
     def _fixed_params(self) -> dict[str, Any]:
         params = {name: value for name, value in vars(self).items() if name in _FIXED}
-        return {name: np.asarray(value).tolist() for name, value in params.items()}
+        return {
+            name: deepcopy(np.asarray(value).tolist()) for name, value in params.items()
+        }
 
     def _new_checkpoint(self) -> Checkpoint:
         return Checkpoint(draw_seed(self.random_state), self._fixed_params())

@@ -59,6 +59,11 @@ class_weight : dict, "balanced" or None, default=None
 categorical_features : "from_dtype", array-like or None, default="from_dtype"
     Each column is read by its type and its values. Names, indices or a mask make
     further columns categorical. With None, every column must be numeric.
+monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+    For each column, or by its name, 1 if the prediction may only rise with it, -1 if it
+    may only fall, and 0 if it is free. This holds for every input, and for every output
+    or label. With two classes it is the second's probability. More classes are refused,
+    and so are constraints on a composite, whose trunk cannot keep them.
 scale : bool, default=True
     Whether to standardise and bound numeric inputs, and standardise numeric targets.
     If False, they reach the network as they are.

@@ -219,11 +219,20 @@ class _Fitter:
             return sources
         rows = self.rows[: detail.correlation_rows]
         some = self.table.take(rows)
-        imputed = Imputed.fit(self.values(some, *sources), scaled)
+        encoder = Encoder(self.steps, {})
+        outputs = (
+            o for s in self.existing(*sources) for o in encoder.outputs(s, self.schema)
+        )
+        unmixed = [output.column in self.encoding.unmixed for output in outputs]
+        imputed = Imputed.fit(
+            np.where(unmixed, np.nan, self.values(some, *sources)), scaled
+        )
         if len(imputed.proxies):
             self.add("imputed", imputed, *sources)
             sources = ("imputed",)
         self.add("scaled", scaled, *sources)
+        if any(unmixed):
+            return sources
         z = self.values(some, "scaled")
         self.add(
             "whitened",

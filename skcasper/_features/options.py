@@ -55,6 +55,8 @@ class Encoding:
     detail : Detail or None
     untouched : bool
         Whether the view "trunk" starts with the columns of X as they are.
+    unmixed : tuple of int
+        Columns of X that may not enter the inputs of any other column.
     """
 
     margin: float | None
@@ -63,3 +65,4 @@ class Encoding:
     text_rows: int
     detail: Detail | None = None
     untouched: bool = False
+    unmixed: tuple[int, ...] = ()

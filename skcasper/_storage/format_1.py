@@ -27,7 +27,7 @@ PIECE_HEIGHT, SPARSE_BOUND = 0.45, 3.0
 def with_later_parameters(attributes: dict[str, Any]) -> dict[str, Any]:
     """Add the parameters that came after this format, at their defaults."""
     of_regressors = {"power": 1.5} if "loss" in attributes else {}
-    return attributes | {"cv": None} | of_regressors
+    return attributes | {"cv": None, "monotonic_cst": None} | of_regressors
 
 
 def read(
@@ -48,7 +48,8 @@ def read(
         attributes.get("oob_prediction_", attributes.get("oob_decision_function_", ()))
     )
     fixed = {
-        "categorical_features": np.asarray(attributes["categorical_features"]).tolist()
+        "categorical_features": np.asarray(attributes["categorical_features"]).tolist(),
+        "monotonic_cst": None,
     }
     return model, Checkpoint(state["seed"], state["params"] | fixed, n_rows)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -33,6 +34,12 @@ class Composite(Variant):
     def __init__(self, settings: Settings, trunk: Trunk) -> None:
         super().__init__(settings)
         self.trunk = trunk
+        given = settings.monotonic_cst
+        if np.any(list(given.values()) if isinstance(given, Mapping) else given):
+            raise ValueError(
+                "monotonic_cst cannot hold in a composite, whose trunk is an MLP that "
+                "may rise and fall. Use CasperRegressor or CasperClassifier."
+            )
 
     @property
     def identity(self) -> Any:

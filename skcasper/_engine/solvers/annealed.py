@@ -125,10 +125,13 @@ class Annealed(Descent):
         )
         mean, spare, count = learner.weights.copy(), learner.weights.copy(), 0
 
+        bounds = data.bounds(plan.view, network)
         endings: dict[int, Ending] = {}
         for epoch in range(1, max_epochs + 1):
             for tiles in objective.batches(streams):
                 optimizer.update(learner.weights, objective.gradient(tiles), count)
+                if bounds:
+                    bounds.clip(learner.weights)
                 count += 1
                 if count % AVERAGE_EVERY == 0 or count < AVERAGE_EVERY:
                     np.subtract(learner.weights, mean, spare)

@@ -130,7 +130,7 @@ class Descent(Solver):
         before = (
             objective.mean_loss() if max_epochs > period else np.zeros(len(network))
         )
-        count, late = 0, False
+        count, late, bounds = 0, False, data.bounds(plan.view, network)
         for epoch in range(1, max_epochs + 1):
             weights = objective.kernel.network.weights
             for tiles in objective.batches(streams):
@@ -139,6 +139,8 @@ class Descent(Solver):
                     strength = self.weight_decay / batching.n_batches
                     add_weight_decay(gradient, weights, strength, epoch - 1)
                 optimizer.update(weights, gradient, count)
+                if bounds:
+                    bounds.clip(weights)
                 count += 1
                 if late := time.monotonic() > deadline:
                     stop[active] = "max_time"

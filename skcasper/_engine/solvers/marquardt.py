@@ -19,6 +19,8 @@ from ..network import Network
 from .base import Ending, Plan, Rows, Solver
 
 MAX_RETRIES = 10
+# Damping under which a weight does not move.
+PINNING = 1e12
 
 
 class Problem:
@@ -33,6 +35,10 @@ class Problem:
         inputs = np.s_[1 : network.n_inputs, : network.n_hidden]
         used[inputs] &= self.matrix[inputs] != 0
         self.sources, self.units = used.nonzero()
+        bounds = data.bounds(plan.view, network)
+        self.bounds = (
+            np.array(bounds)[:, used] if bounds else np.array([-np.inf, np.inf])
+        )
         self._network, self._loss = network, data.loss
         size = len(self.sources)
         height = min(
@@ -140,6 +146,7 @@ class Marquardt(Solver):
             plan.bound(self.length),
         )
         groups, fixed = problem.groups(), self.weight_decay
+        low, high = problem.bounds
         vector = problem.matrix[problem.sources, problem.units].astype(float)
         ridge = np.where(groups > 0, self.first_ridge if fixed is None else fixed, 0.0)
         n_values = len(rows[0].train) * len(data.y)
@@ -162,10 +169,13 @@ class Marquardt(Solver):
 
             gradient += ridge * vector
             before = loss + 0.5 * ridge @ vector**2
+            # A weight that pushes against its bound has no part in the step.
+            pinned = vector == np.where(gradient > 0, low, high)
             for _ in range(MAX_RETRIES):
-                factor = problem.cholesky(ridge + damping)
+                factor = problem.cholesky(ridge + damping + PINNING * pinned)
                 if factor is not None:
                     step, _ = lapack.dpotrs(factor, gradient, lower=True)
+                    step = step.clip(vector - high, vector - low)
                     loss = problem.value(vector - step)
                     gain = before - loss - 0.5 * ridge @ (vector - step) ** 2
                     if gain > 0:

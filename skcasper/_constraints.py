@@ -1,0 +1,75 @@
+"""From ``monotonic_cst`` to a sign for each input of a view."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._data.schema import Schema
+from ._engine.losses import Loss
+from ._engine.monotone import MUTED
+from ._features.encoder import Encoder
+from ._features.numbers import Gaps, Tails
+from ._features.sparse import SparseGaps
+
+
+def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:
+    """Return -1, 0 or 1 for each column, given the parameter ``monotonic_cst``."""
+    names = schema.names
+    if given is None:
+        return np.zeros(len(names), int)
+    if isinstance(given, Mapping):
+        if given and not schema.named:
+            raise ValueError(
+                "monotonic_cst is a dict, but X has no column names. Give an array with "
+                "-1, 0 or 1 for each column."
+            )
+        if unknown := [name for name in given if name not in names]:
+            raise ValueError(f"monotonic_cst names {unknown}, which X lacks.")
+        given = [given.get(name, 0) for name in names]
+    directions = np.asarray(given, object)
+    if directions.shape != (len(names),):
+        raise ValueError(
+            f"monotonic_cst has the shape {directions.shape}, but X has {len(names)} "
+            "features. Give a value for each, or a dict by column name."
+        )
+    for name, value in zip(names, directions, strict=True):
+        if np.ndim(value) or value not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be -1, 0 or 1, got {value!r} for {name!r}."
+            )
+    for j in np.setdiff1d(np.flatnonzero(directions), schema.number_columns):
+        raise ValueError(
+            f"monotonic_cst constrains {names[j]!r}, which is categorical or text, and so "
+            "has no order. Give it as numbers."
+        )
+    if directions.any() and loss.link == "softmax":
+        raise ValueError(
+            "monotonic_cst is not supported for multiclass classification, which has no "
+            "single score to constrain."
+        )
+    return directions.astype(int)
+
+
+def input_signs(
+    encoder: Encoder, view: str, schema: Schema, directions: np.ndarray
+) -> np.ndarray:
+    """Return how each input of a view moves when a column goes in its direction.
+
+    An input that bears a column's own name encodes the number itself, and only a lower
+    tail does so in reverse. Any other reading of a constrained column, as a category, a
+    code or a calendar cycle, is muted. No step may mix such a column into another.
+    """
+    signs = [0]
+    for step in encoder.views[view].steps:
+        feature, outputs = encoder.steps[step].feature, encoder.outputs(step, schema)
+        own = directions[[column for _, column in outputs]]
+        if isinstance(feature, Gaps | SparseGaps):  # the same for every number
+            own *= 0
+        if isinstance(feature, Tails):
+            own *= np.sign(feature.slope).astype(int)
+        plain = [name == schema.names[column] for name, column in outputs]
+        signs += np.where(plain, own, MUTED * np.abs(own)).tolist()
+    return np.array(signs)
