@@ -47,15 +47,18 @@ class Judge:
         # Platt's targets: no finite sample shows that a class is certain.
         smoothing = 1 / (len(rows) + 2) if data.loss.classifies else 0.0
         self._y = data.targets(rows, smoothing).astype(float)
+        self._exact = data.targets(rows)
         self._weight = data.weights(rows) / data.weights(rows).sum(dtype=float)
+        self._n_rows = 1 / (self._weight @ self._weight)
         self.baseline = self.fit([]).loss
 
     def pool(self, raws: Sequence[np.ndarray]) -> np.ndarray:
         """Join each network's held-out scores into one array over ``rows``."""
         return np.mean(raws, axis=0) if self._shared else np.hstack(raws)
 
-    def _values(self, raw: np.ndarray) -> np.ndarray:
-        return self._data.loss.value(raw[:, self._used].astype(float), self._y)
+    def _values(self, raw: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+        y = self._y if y is None else y
+        return self._data.loss.value(raw[:, self._used].astype(float), y)
 
     def loss(self, raw: np.ndarray) -> float:
         """Return the mean loss of pooled scores, which is infinite in place of NaN."""
@@ -76,18 +79,26 @@ class Judge:
         floor = self._data.loss.classifies / len(self._used)
         return max(self._typical(self._values(raw)), floor)
 
-    def evidence(self, raw: np.ndarray, rival: np.ndarray, n_fitted: int = 0) -> float:
+    def evidence(
+        self, raw: np.ndarray, rival: np.ndarray, by_chance: float = 0.0
+    ) -> float:
         """Return by how many standard errors the loss of ``raw`` is the lower.
 
-        ``n_fitted`` numbers behind ``raw`` were chosen on these rows, and what they gain
-        by chance (Akaike) does not count. The result is on the scale of a normal variable.
+        A gain of ``by_chance`` does not count. The result is on a normal variable's scale.
         """
-        values = self._values(raw)
-        gains, n_rows = self._values(rival) - values, 1 / (self._weight @ self._weight)
+        # Smoothed targets would credit a timid model with a gain on every row.
+        gains = self._values(rival, self._exact) - self._values(raw, self._exact)
         mean = gains @ self._weight
-        chance = 2 * n_fitted * self._typical(values) / (n_rows * len(raw))
         error = np.linalg.norm((gains - mean) * self._weight) + 1e-300
-        return float(ndtri(stdtr(max(n_rows - 1, 1), (mean - chance) / error)))
+        return float(ndtri(stdtr(max(self._n_rows - 1, 1), (mean - by_chance) / error)))
+
+    def optimism(self, blend: Blend, raw: np.ndarray) -> float:
+        """Return how much a blend gains from being fitted to these rows (Akaike)."""
+        n_fitted = np.count_nonzero(blend.shares) + len(raw)
+        unit = (
+            1 if self._data.loss.classifies else 2 * self.typical_loss(raw) / len(raw)
+        )
+        return float(n_fitted * unit / self._n_rows)
 
     def fit(self, members: Sequence[np.ndarray]) -> Blend:
         """Return the best blend. Shares near zero give the best constant model."""

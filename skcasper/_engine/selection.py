@@ -226,21 +226,17 @@ class BestStage(Selection):
         return raws + self._incumbent_raws
 
     def _weigh(self, members: list[Member]) -> Blend:
-        blend, raws, unchanged = (
-            self._propose(members),
-            self._held_raws(),
-            self._unchanged,
-        )
-        if not (self.incumbent and unchanged):
+        (blend, optimism), raws = self._propose(members), self._held_raws()
+        if not (self.incumbent and self._unchanged):
             return blend
-        n_fitted = int(np.count_nonzero(np.r_[blend.shares, blend.offset]))
         evidence = self._judge.evidence(
-            blend.apply(raws), unchanged.apply(raws), n_fitted
+            blend.apply(raws), self._unchanged.apply(raws), optimism
         )
-        return unchanged if evidence < self.incumbent.min_evidence else blend
+        return self._unchanged if evidence < self.incumbent.min_evidence else blend
 
-    def _propose(self, members: list[Member]) -> Blend:
-        return super()._weigh(members)
+    def _propose(self, members: list[Member]) -> tuple[Blend, float]:
+        """Return a blend, and by how much its held-out loss is too low."""
+        return super()._weigh(members), 0.0
 
     def _note(self, blend: Blend, number: int) -> None:
         raw = blend.apply(self._held_raws())
@@ -271,11 +267,23 @@ class Blended(BestStage):
         loss = self._judge.loss(raw)
         return self._judge.fit([raw]).loss if np.isfinite(loss) else loss
 
-    def _propose(self, members: list[Member]) -> Blend:
-        sizes, rules = [member.n_grown for member in members], self._blending
-        return self._judge.choose(
-            self._held_raws(), sizes, rules.max_hidden, rules.min_part
-        )
+    def _propose(self, members: list[Member]) -> tuple[Blend, float]:
+        judge, raws, rules = self._judge, self._held_raws(), self._blending
+        sizes = np.array([member.n_grown for member in members])
+        blend = judge.choose(raws, sizes.tolist(), rules.max_hidden, rules.min_part)
+        raw, first = blend.apply(raws), Selection._weigh(self, members)
+        optimism = judge.optimism(blend, raw)
+        if (
+            not self.incumbent
+            or sizes @ (blend.shares + first.shares > 0) > rules.max_hidden
+        ):
+            return blend, optimism
+        # The first branch has gone on from the incumbent, and needs no shares. On few rows
+        # the blend leans on it, by as much of its own gain as chance explains.
+        kept = 1 - optimism / max(judge.loss(raws[0]) - judge.loss(raw), optimism)
+        kept = 1 if kept > 1 - rules.min_part else kept
+        shares = kept * blend.shares + (1 - kept) * first.shares
+        return Blend(shares, kept * blend.offset, np.nan), kept * optimism
 
     def _outpaced(self, branch: Branch) -> bool:
         before, now = self._losses[branch][-2:]

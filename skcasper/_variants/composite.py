@@ -105,7 +105,7 @@ class AutoComposite(Composite, Auto):
             name="graft",
             view="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
-            solver=replace(solver, steps=steps, dropout=0.0),
+            solver=replace(solver, steps=steps, dropout=0.0, smoothing=0.0),
             cap=None,
             max_hidden=recipe.max_hidden // 2,
         )

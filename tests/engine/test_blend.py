@@ -52,4 +52,4 @@ def test_evidence_is_a_paired_z_score(members):
     gains = 0.5 * ((b - y) ** 2 - (a - y) ** 2)
     expected = gains.mean() / gains.std() * N_ROWS**0.5
     assert judge(y).evidence(a, b) == pytest.approx(expected, rel=0.01)
-    assert judge(y).evidence(a, b, n_fitted=1000) < 0
+    assert judge(y).evidence(a, b, by_chance=gains.mean()) == pytest.approx(0, abs=1e-3)
