@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from stored_cases import cases, staged
 
 from skcasper import CasperRegressor, _storage
@@ -30,9 +31,8 @@ def stored_table():
 def assert_whole(model, X, y, expected):
     assert_allclose(staged(model, X), expected, rtol=1e-5, atol=1e-5)
     assert pd.DataFrame(model.history_)["stage"].max() + 1 == len(expected)
-    before = model.score(X, y)
-    model.set_params(warm_start=True, max_hidden=model.max_hidden + 1).fit(X, y)
-    assert model.score(X, y) > before - 0.15
+    model.set_params(warm_start=True, max_hidden=model.max_hidden + 1)
+    assert_allclose(staged(model.fit(X, y), X), staged(clone(model).fit(X, y), X))
 
 
 def test_format_1_opens_whole():
