@@ -147,10 +147,10 @@ def read(
 ) -> Rows:
     """Check the rows, and settle how their columns are read."""
     settings = variant.settings
-    if settings.cv is not None and (len(given) > 1 or not variant.holds_out):
+    if settings.cv is not None and (len(given) > 1 or not settings.early_stopping):
         raise ValueError(
-            "cv says which rows to hold out, so it cannot go with X_val, "
-            'early_stopping=False or variant="ma".'
+            "cv says which rows to hold out, so it cannot go with X_val or "
+            "early_stopping=False."
         )
     named = settings.categorical_features
     rows = reading.read(
@@ -169,16 +169,13 @@ def split(
     (weight, *validation), asked = targets.weights, variant.settings.n_networks
     y = targets.y[:, : len(weight)]
     eligible = earlier.unseen if earlier else np.ones(len(weight), bool)
-    order = order_rows(
-        rows.samples[0].table, y, weight, seed, rows.groups, rows.splits is None
-    )
+    table = rows.samples[0].table
     if rows.splits is not None:
-        folds = splitting.given_splits(order, rows.splits, eligible)
-        if asked not in (None, n_splits := len(folds.train) - 1):
-            raise ValueError(
-                f"n_networks={asked}, but cv gives {n_splits} splits, one for each."
-            )
-        return folds
+        masks = splitting.check_splits(rows.splits, weight)
+        apart = [eligible, *masks.reshape(-1, len(weight))]
+        order = order_rows(table, y, weight, seed, rows.groups, apart)
+        return splitting.given_splits(order, masks, asked, eligible)
+    order = order_rows(table, y, weight, seed, rows.groups, [eligible])
     n_networks = variant.n_networks(len(order.rows))
     if validation:
         return splitting.given_validation(order, validation[0], n_networks)
@@ -193,7 +190,7 @@ def split(
             )
         n_networks = min(n_networks, n_groups)
     else:
-        order = splitting.with_families(order, rows.samples[0].table, y, targets.loss)
+        order = splitting.with_families(order, table, y, targets.loss)
     return splitting.random_folds(order, y, targets.loss, n_networks, eligible)
 
 

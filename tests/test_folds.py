@@ -145,6 +145,11 @@ def test_the_newest_rows_judge_and_are_then_learnt(rng, variant):
     assert after < 0.8 * before
 
 
+def test_fewer_networks_than_splits_take_the_last_ones(X, y):
+    model = CasperRegressor(cv=TimeSeriesSplit(5), n_networks=2, **SMALL).fit(X, y)
+    assert_array_equal(np.isnan(model.oob_prediction_), np.arange(120) < 80)
+
+
 def test_splits_may_overlap_or_be_a_single_pair(X, y):
     for cv in (
         ShuffleSplit(3, test_size=0.5, random_state=0),
@@ -165,7 +170,6 @@ def test_splits_may_overlap_or_be_a_single_pair(X, y):
         ({"cv": KFold(101)}, None, "more than 100"),
         ({"cv": "folds"}, None, "cv"),
         ({"cv": GroupKFold(2)}, None, "groups"),
-        ({"cv": 3, "n_networks": 2}, None, "cv gives 3 splits"),
         ({"cv": 3, "early_stopping": False}, None, "early_stopping"),
         ({}, np.zeros(120), "1 group"),
         ({"n_networks": 4}, np.arange(120) % 3, "3 group"),

@@ -81,29 +81,37 @@ def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds
     )
 
 
-def given_splits(order: Order, splits: Iterable[Any], eligible: np.ndarray) -> Folds:
-    """Give each of the user's ``(train, test)`` pairs a network.
-
-    Only the rows marked as ``eligible`` may judge. The order must not have merged any.
-    """
-    rows, train, held = order.rows, [], []
-    for number, split in enumerate(islice(splits, MAX_SPLITS + 1)):
-        if number == MAX_SPLITS:
-            raise ValueError(
-                f"cv gives more than {MAX_SPLITS} splits, and each costs a network."
-            )
-        trains, tests = _check_split(split, number, order.weight)
-        train.append(rows[trains[rows]])
-        held.append(rows[(tests & eligible)[rows]])
-    if not train:
+def check_splits(splits: Iterable[Any], weight: np.ndarray) -> np.ndarray:
+    """Return masks of each split's training and test rows: (n_splits, 2, n_rows)."""
+    numbered = enumerate(islice(splits, MAX_SPLITS + 1))
+    masks = [_check_split(split, number, weight) for number, split in numbered]
+    if len(masks) > MAX_SPLITS:
+        raise ValueError(
+            f"cv gives more than {MAX_SPLITS} splits, and each costs a network."
+        )
+    if not masks:
         raise ValueError(
             "cv gives no split. If it is a generator, it is used up: pass a list."
         )
-    judged = [fold for fold, own in enumerate(held) if len(own)]
-    if not judged:
-        return no_validation(order, len(train))
-    train, held = [train[fold] for fold in judged], [held[fold] for fold in judged]
-    return replace(no_validation(order, 0), train=[*train, rows], held=held)
+    return np.array(masks)
+
+
+def given_splits(
+    order: Order, masks: np.ndarray, n_networks: int | None, eligible: np.ndarray
+) -> Folds:
+    """Give each split a network, or give ``n_networks`` the splits from the last one back.
+
+    Only the rows marked as ``eligible`` may judge.
+    """
+    rows = order.rows
+    pairs = [
+        (rows[trains[rows]], rows[(tests & eligible)[rows]]) for trains, tests in masks
+    ]
+    if not (pairs := [pair for pair in pairs if len(pair[1])]):
+        return no_validation(order, n_networks or len(masks))
+    places = np.arange(-(n_networks or len(pairs)), 0) % len(pairs)
+    train, held = zip(*(pairs[place] for place in places), strict=True)
+    return replace(no_validation(order, 0), train=[*train, rows], held=list(held))
 
 
 def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:

@@ -47,11 +47,12 @@ def order_rows(
     weight: np.ndarray,
     seed: int,
     groups: np.ndarray | None = None,
-    merge: bool = True,
+    apart: Iterable[np.ndarray] = (),
 ) -> Order:
-    """Shuffle the rows, and ``merge`` the copies that chance would not give.
+    """Shuffle the rows, and merge the copies that chance would not give.
 
     ``y`` has the shape (n_outputs, n_rows), and ``groups`` are codes of shape (n_rows,).
+    Copies are not merged if they differ in one of the arrays ``apart``, of that shape too.
     """
     rows = np.flatnonzero(weight)
     starts = np.arange(len(rows)) == 0
@@ -63,9 +64,9 @@ def order_rows(
     if len(counts) < len(rows):
         mass = np.bincount(run, weight[rows])
         discrete = (by_chance(table, rows[new_x], mass, counts) & (counts > 1))[run]
-    _refine(rows, starts, y)
+    _refine(rows, starts, [*y, *apart])
     _refine(rows, starts.copy(), [weight])
-    starts |= discrete | (not merge)
+    starts |= discrete
 
     stream, kept = np.random.default_rng(seed), rows[starts]
     merged, twins = np.zeros(len(weight)), np.arange(len(weight))

@@ -71,8 +71,9 @@ early_stopping : bool, default=True
     Whether to choose the size on held-out rows. If False, networks train on every
     row and grow to ``max_hidden``.
 cv : int, splitter, iterable of (train, test) or None, default=None
-    The folds on which the size is chosen, with a network for each. The networks then
-    learn from every row. None is random folds, which keep ``groups`` together.
+    The folds on which the size is chosen, with a network for each unless
+    ``n_networks`` is set. The networks then learn from every row.
+    None is random folds, which keep ``groups`` together.
 max_time : float, default=None
     Seconds after which training stops and the best model so far is kept.
 warm_start : bool, default=False

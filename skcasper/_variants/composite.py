@@ -75,7 +75,7 @@ class Composite(Variant):
                 network = trainer.convert(self.trunk.mlp)
             else:
                 network = self.train_trunk(problem, trainer, rows)
-            starts = trainer.honest_starts(network, self.deadline)
+            starts = trainer.honest_starts(network, rows, self.deadline)
         first.trunk = starts
         first.layout = Layout(
             network.n_inputs, network.n_hidden, self.trunk.n_read or 0

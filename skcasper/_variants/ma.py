@@ -73,7 +73,7 @@ class MaBranch(Branch):
 
     def closing_job(self, number: int, **occasion: Any) -> Job | None:
         if not (saved := self.saved_state()):
-            return None
+            return super().closing_job(number, **occasion)
         # Training is deterministic, so a shorter run of a stage gives an earlier state.
         return self.insertion_job(saved.stage, max_epochs=saved.n_epochs)
 
@@ -123,8 +123,16 @@ class Ma(Composite):
         # Section 2.2: two thirds of each class train the DNN, and the rest the cascade.
         third = deal(strata(data.y[:, rows], data.loss), 3, data.loss.classifies) == 2
         if third.any() and not self.trunk.frozen:
-            data = replace(data, train=[rows[third]] * len(data.train))
-            problem, rows = replace(problem, data=data), rows[~third]
+            rows = rows[~third]
+            train, held = (
+                [own[~np.isin(own, rows)] for own in side]
+                for side in (data.train, data.held)
+            )
+            if not all(map(len, train + held)):
+                raise ValueError(
+                    "A split of cv has only rows that train the DNN. Use fewer splits."
+                )
+            problem = replace(problem, data=replace(data, train=train, held=held))
         return self.graft(problem, self.branches(problem, recipes, MaBranch), rows)
 
     def selection(

@@ -181,16 +181,18 @@ class Trainer:
                 raise
         return self.convert(mlp)
 
-    def honest_starts(self, trunk: Network, deadline: float) -> Network:
+    def honest_starts(
+        self, trunk: Network, rows: np.ndarray, deadline: float
+    ) -> Network:
         """Return, for each fold, a trunk that has not learnt the fold's held-out rows.
 
         One that has would win any comparison on them. It is then stood in for by clones
-        that were each trained without one fold.
+        that were each trained without one fold. It may have learnt ``rows``.
         """
-        data, (*folds, rows) = self.data, self.data.train
+        data, folds = self.data, self.data.train[:-1]
         own = as_float32(trunk).take([0] * len(folds))
         if (
-            len(folds[0]) == len(rows)
+            not any(np.isin(held, rows).any() for held in data.held)
             or len(folds[0]) > ROWS_PER_WEIGHT * trunk.links.sum()
         ):
             return own
