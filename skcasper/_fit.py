@@ -41,6 +41,8 @@ from ._variants.resuming import Earlier
 
 # Rows enough to tell how dense a view is, or whether X_val is on another scale.
 SOME_ROWS = 500
+# A model that stays as it was keeps its intervals too, unless this many new rows judged it.
+FEW_JUDGES = 200
 
 
 class Fitted(NamedTuple):
@@ -315,7 +317,7 @@ def conclude(setup: Setup, growth: Growth) -> Fitted:
     )
     learnt = not (setup.earlier and growth.selection.keeps_incumbent)
     return Fitted(
-        annotate(model, setup, growth),
+        annotate(model, setup, growth.selection.held, learnt),
         _checkpoint(setup, growth, learnt),
         _report.report(growth, held_out, learnt),
     )
@@ -341,13 +343,22 @@ def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
     return replace(checkpoint, stages=stages, first=growth.committees[0])
 
 
-def annotate(model: Model[Any], setup: Setup, growth: Growth) -> Model[Any]:
+def annotate(
+    model: Model[Any],
+    setup: Setup,
+    held: tuple[np.ndarray, np.ndarray] | None,
+    learnt: bool,
+) -> Model[Any]:
     """Add what a model's explanations and intervals need to know of the rows."""
     tables, folds = [sample.table for sample in setup.rows.samples], setup.folds
-    model = replace(model, summary=Summary.fit(model.explainer(), tables[0], folds))
+    if setup.earlier and not learnt and (not held or len(held[0]) < FEW_JUDGES):
+        kept = setup.earlier.model
+        if kept.summary.spreads is not None:
+            return replace(model, summary=kept.summary, uncertainty=kept.uncertainty)
+    model = replace(model, summary=Summary.fit(model.explainer, tables[0], folds))
     if setup.targets.loss.classifies:
         return model
-    y, held = setup.targets.y, growth.selection.held
+    y = setup.targets.y
     return replace(model, uncertainty=fit_uncertainty(model, tables, y, folds, held))
 
 

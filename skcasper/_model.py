@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic
 
 import numpy as np
@@ -89,6 +90,7 @@ class Model(Generic[T]):
     def staged_predict(self, X: Any, decode: Decoder) -> Iterator[np.ndarray]:
         return (self.predict(X, decode, stage) for stage in range(len(self.stages)))
 
+    @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.schema, self.encoder, self.stages[-1])
 

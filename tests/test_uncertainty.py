@@ -131,6 +131,22 @@ def test_without_held_out_rows_there_is_only_a_std(X, y, n_rows, early_stopping)
         model.predict_interval(X)
 
 
+def test_intervals_and_explanations_follow_a_warm_start():
+    X, y, _ = skewed(1500, 0)
+    model = quick("Regressor", "auto", warm_start=True).fit(X[:600], y[:600])
+    before = model.predict_interval(X), model.predict_contributions(X)
+    model.fit(X[600:605], y[600:605])  # too few to learn from, or to calibrate on
+    assert_allclose(model.predict_interval(X), before[0])
+    assert_allclose(model.predict_contributions(X), before[1])
+
+    y = y + 5 * X[:, 2]
+    model.fit(X[600:1000], y[600:1000])
+    covered = inside(model.predict_interval(X[1000:]), y[1000:])
+    assert covered.mean() == pytest.approx(0.9, abs=0.05)
+    assert_allclose(model.predict_contributions(X).sum(axis=1), model.predict(X))
+    assert model.feature_importances_.argmax() == 2
+
+
 def test_format_1_has_no_intervals():
     stored = pickle.loads(
         (Path(__file__).parent / "data" / "format_1.pkl").read_bytes()

@@ -14,13 +14,13 @@ from .._limits import MAX_BYTES
 from .._model import Model
 from .explainer import Explainer
 
-# The way from the mean row to each row is cut into this many steps.
-N_STEPS = 4
+# The way from the mean row to each row is cut into steps. Each takes a pass per output.
+MAX_STEPS, MAX_PASSES = 4, 10
 
 
 def gradients(model: Model[Any], X: Any) -> np.ndarray:
     """Return the slopes of a prediction or of the logits, for ``predict_gradient``."""
-    explainer, target = model.explainer(), model.target
+    explainer, target = model.explainer, model.target
 
     def of_tile(tile: Table, inputs: dict[str, Any]) -> np.ndarray:
         slopes = explainer.gradient(tile, inputs)
@@ -36,7 +36,8 @@ def gradients(model: Model[Any], X: Any) -> np.ndarray:
 
 def contributions(model: Model[Any], X: Any) -> np.ndarray:
     """Return each column's part in the raw score, and then the base value."""
-    explainer, target, summary = model.explainer(), model.target, model.summary
+    explainer, target, summary = model.explainer, model.target, model.summary
+    n_steps = int(np.clip(MAX_PASSES // explainer.n_outputs, 1, MAX_STEPS))
     start = explainer.start(summary.means)
     centres = (
         np.zeros((1, 1)) if summary.centres is None else summary.centres.astype(float)
@@ -44,7 +45,7 @@ def contributions(model: Model[Any], X: Any) -> np.ndarray:
     base = explainer.raw(start, 1)[0] + centres.sum(axis=0)
 
     def of_tile(tile: Table, inputs: dict[str, Any]) -> np.ndarray:
-        effects = explainer.effects(start, inputs, tile.n_rows, N_STEPS).toarray()
+        effects = explainer.effects(start, inputs, tile.n_rows, n_steps).toarray()
         effects = effects.reshape(tile.n_rows, -1, len(base)) - centres
         parts = np.hstack([effects, np.tile(base, (tile.n_rows, 1, 1))])
         raw = parts.sum(axis=1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,11 @@ class Summary:
     means: dict[str, np.ndarray]
     centres: np.ndarray | None = None
     spreads: np.ndarray | None = None
+
+    def renamed(self, names: dict[str, str]) -> Summary:
+        """Follow a renaming of the encoder's steps, which may drop some."""
+        means = {names[k]: mean for k, mean in self.means.items() if k in names}
+        return replace(self, means=means)
 
     @classmethod
     def fit(cls, explainer: Explainer, table: Table, folds: Folds) -> Summary:

@@ -63,7 +63,7 @@ def fit_uncertainty(
     weight, parts = folds.weight[rows] / folds.weight[rows].mean(), _parts(folds, rows)
     final = cache(lambda: scale.of_raw(model.raw(table, np.arange(len(rows)))))
     predicted = scale.of_raw(held[1].T[used]) if held else final()
-    raw, variance = model.explainer().moments(table.take(slice(VARIANCE_ROWS)))
+    raw, variance = model.explainer.moments(table.take(slice(VARIANCE_ROWS)))
     # Only folds are scored by single networks. Other rows are scored by their average.
     variance = scale.of_variance(variance, raw) * (bool(held) and not first)
 

@@ -22,7 +22,7 @@ N_CALIBRATED = 40
 MIN_ATOM = 0.2
 # The final networks, averaged, miss by less than each did on its fold: by this many times
 # their variance, up to this share of the noise's. Measured on tables.
-AVERAGING_GAIN, MAX_DISAGREEMENT = 2.0, 0.1
+AVERAGING_GAIN, MAX_DISAGREEMENT = 3.0, 0.06
 
 
 class Residuals(NamedTuple):
@@ -86,6 +86,10 @@ class Noise:
             np.mean([fit.shape for fit in fits], axis=0),
         )
 
+        first = quantiles.predict(inputs[: len(rows.variance)])
+        widths = (at_level(first, 1) - at_level(first, -1)) / 2
+        disagreement = np.median(rows.variance / widths**2)
+        levels /= np.sqrt(1 + AVERAGING_GAIN * min(disagreement, MAX_DISAGREEMENT))
         # The slightest shift moves a whole atom in or out, so the final model places it.
         targets = Distribution(rows.y, rows.weight)
         if targets.share.max() >= max(MIN_ATOM, 5 / len(levels)):
@@ -93,10 +97,6 @@ class Noise:
             final = rows.final()
             placed = quantiles.predict(_design(pieces, final, rows.inputs))
             levels[atom] = level_of(placed, rows.y - final)[atom]
-        first = quantiles.predict(inputs[: len(rows.variance)])
-        widths = (at_level(first, 1) - at_level(first, -1)) / 2
-        disagreement = np.median(rows.variance / widths**2)
-        levels /= np.sqrt(1 + AVERAGING_GAIN * min(disagreement, MAX_DISAGREEMENT))
 
         # As in split conformal prediction, n rows vouch for a coverage of n / (n + 1).
         most = 1 / (1 + np.mean(rows.weight**2) / len(levels))

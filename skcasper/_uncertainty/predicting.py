@@ -37,7 +37,7 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
 
 def deviations(model: Model[Quantities], X: Any) -> np.ndarray:
     """Return the standard deviations that ``predict`` gives."""
-    uncertainty, explainer = _uncertainty(model), model.explainer()
+    uncertainty, explainer = _uncertainty(model), model.explainer
     std = model.over_chunks(
         X,
         lambda chunk: uncertainty.std(model.encoder, chunk, *explainer.moments(chunk)),

@@ -18,8 +18,8 @@ RIDGE = 80.0
 SIZE_FLOOR = 0.2
 # The steps of the quantile regression start at this part of Newton's, and fade.
 N_STEPS, FIRST_STEP, FADE = 20, 0.5, 0.15
-# Few rows say little about the tails, so a normal distribution counts as this many.
-NORMAL_ROWS = 50
+# Few rows say little about the tails, so on this many a normal shape has half the say.
+FEW_ROWS = 100
 # Quantiles lie this far apart per level, relative to the scale, even where targets tie.
 MIN_SLOPE = 0.02
 
@@ -64,7 +64,7 @@ class Quantiles:
             shape += (
                 FIRST_STEP / (1 + FADE * count) * (inverse @ (pull - ridge * shape))
             )
-        doubt = NORMAL_ROWS / (NORMAL_ROWS + len(y))
+        doubt = 1 / (1 + (len(y) / FEW_ROWS) ** 2)
         shape *= 1 - doubt
         shape[0] += doubt * LEVELS * np.mean(np.abs(y)) * (np.pi / 2) ** 0.5
         return cls(scale, shape)

@@ -15,6 +15,8 @@ MAX_COLUMNS, MAX_BALLS = 16, 32
 MIN_ROWS = 3
 # Even an idle column counts this much: away from the rows it may not be idle.
 MIN_IMPORTANCE = 0.1
+# The share of new rows, drawn like the others, that should lie within the balls.
+ORDINARY = 0.98
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Regions:
 
     @classmethod
     def fit(cls, table: Table, importances: np.ndarray) -> Regions:
-        """Cover a table's rows, given an importance for each slot of its numbers."""
+        """Cover a table's rows, in random order, given an importance for each slot of its numbers."""
         slots = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
         values = Numbers(slots).transform(table, float)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
@@ -47,23 +49,31 @@ class Regions:
         relative = importances[slots] / (importances.max(initial=0) or 1)
         unit = np.nanstd(values / largest, axis=0) * largest
         unit /= np.sqrt(relative.clip(MIN_IMPORTANCE))
-        balls = _split(np.nan_to_num((values - origin) / unit))
-        centres = np.array([points.mean(axis=0) for points in balls])
-        return cls(slots, origin, unit, centres, np.array([*map(_radius, balls)]))
+        points = np.nan_to_num((values - origin) / unit)
+        # Among few rows or many columns, an ordinary new row lies outside the balls too.
+        some, others = np.array_split(points, [-(-3 * len(points) // 4)])
+        slack = np.quantile(np.r_[0, _outside(others, *_cover(some))], ORDINARY)
+        centres, radii = _cover(points)
+        return cls(slots, origin, unit, centres, radii + slack)
 
     def distance(self, table: Table) -> np.ndarray:
         """Return how far outside every ball each row lies, in standard deviations."""
         points = (Numbers(self.slots).transform(table, float) - self.origin) / self.unit
-        points = np.nan_to_num(points).clip(-1e100, 1e100)
-        return (cdist(points, self.centres) - self.radii).min(axis=1).clip(0)
+        return _outside(
+            np.nan_to_num(points).clip(-1e100, 1e100), self.centres, self.radii
+        )
+
+
+def _outside(points: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    return (cdist(points, centres) - radii).min(axis=1).clip(0)
 
 
 def _radius(points: np.ndarray) -> float:
     return np.linalg.norm(points - points.mean(axis=0), axis=1).max()
 
 
-def _split(points: np.ndarray) -> list[np.ndarray]:
-    """Halve the widest set of points across its longest side, again and again."""
+def _cover(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return centres and radii, by halving the widest set of points again and again."""
 
     def width(points: np.ndarray) -> float:
         return _radius(points) if len(points) >= 2 * MIN_ROWS else 0.0
@@ -78,4 +88,4 @@ def _split(points: np.ndarray) -> list[np.ndarray]:
         halves = np.split(points[side.argsort(kind="stable")], [cut])
         sets += halves
         widths += map(width, halves)
-    return sets
+    return np.array([own.mean(axis=0) for own in sets]), np.array([*map(_radius, sets)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from .regions import Regions
 
 # A standard deviation is that of the normal distribution with the same 95% interval.
 STD_LEVEL = 1.96
+# About this many standard deviations outside the training rows, a prediction is taken to
+# be off by as much as the targets vary.
+REACH = 0.7
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,10 @@ class Uncertainty:
     signed: np.ndarray
     held_out: bool
 
+    def renamed(self, names: dict[str, str]) -> Uncertainty:
+        """Follow a renaming of the encoder's steps."""
+        return replace(self, steps=tuple(names[step] for step in self.steps))
+
     def interval(
         self, encoder: Encoder, table: Table, raw: np.ndarray, level: float
     ) -> np.ndarray:
@@ -104,7 +111,9 @@ class Uncertainty:
         predicted = self.scale.of_raw(raw)
         pairs = zip(self.noises, predicted.T, strict=True)
         low, median, high = np.dstack([n.offsets(p, inputs, level) for n, p in pairs])
-        far = np.outer(np.log1p(self.regions.distance(table) ** 2), self.spreads)
+        far = np.outer(
+            np.log1p((self.regions.distance(table) / REACH) ** 2), self.spreads
+        )
         added = level * np.sqrt(far**2 + variance)
         reach = (
             -np.hypot(median - low, added),

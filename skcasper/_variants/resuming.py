@@ -52,7 +52,8 @@ class Earlier:
     def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:
         """Return a model's last stage in the form that the attribute ``model`` needs."""
         committee, (matrix, shift) = model.stages[-1], target.embedding(model.target)
-        encoder, views = model.encoder.only(committee.views).renamed("earlier")
+        used = model.encoder.only(committee.views)
+        encoder, views = used.renamed("earlier")
         members = tuple(
             replace(
                 member, view=views[member.view], network=_mapped(member.network, matrix)
@@ -60,7 +61,18 @@ class Earlier:
             for member in committee.members
         )
         stage = Committee(members, committee.offset @ matrix + shift)
-        return Model(schema, encoder, target, (stage,))
+        adapted = Model(schema, encoder, target, (stage,))
+        if target.n_outputs != model.target.n_outputs:
+            return adapted
+        names, known = (
+            dict(zip(used.steps, encoder.steps, strict=True)),
+            model.uncertainty,
+        )
+        return replace(
+            adapted,
+            summary=model.summary.renamed(names),
+            uncertainty=known and known.renamed(names),
+        )
 
     @property
     def committee(self) -> Committee:
