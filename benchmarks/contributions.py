@@ -45,9 +45,8 @@ def main() -> None:
     for name, own in (("regressor", model), ("five classes", classifier)):
         unit = min(seconds(own.predict, X) for _ in range(3))
         for method in (own.predict_contributions, own.predict_gradient):
-            print(
-                f"{name}: {method.__name__} costs {seconds(method, X) / unit:.1f} predictions"
-            )
+            cost = seconds(method, X) / unit
+            print(f"{name}: {method.__name__} costs {cost:.1f} predictions")
 
 
 if __name__ == "__main__":

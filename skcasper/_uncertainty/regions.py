@@ -39,7 +39,7 @@ class Regions:
 
     @classmethod
     def fit(cls, table: Table, importances: np.ndarray) -> Regions:
-        """Cover a table's rows, in random order, given an importance for each slot of its numbers."""
+        """Cover rows in random order, given an importance for each slot of numbers."""
         slots = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
         values = Numbers(slots).transform(table, float)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
