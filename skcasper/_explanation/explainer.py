@@ -18,8 +18,8 @@ from .._features.numbers import Numbers
 from .._features.shapes import Whitened
 from .derivatives import add_up, pull_back
 
-# A tile has about this many slopes, within bounds on its rows.
-TILE_VALUES, MIN_TILE_ROWS, MAX_TILE_ROWS = 2**18, 32, 2048
+# A tile has about this many slopes, and at most this many rows.
+TILE_VALUES, MAX_TILE_ROWS = 2**19, 2048
 
 
 class _Reader(NamedTuple):
@@ -54,8 +54,7 @@ class Explainer:
             for name in reader.entries
         }
         sizes = [len(m.network) * m.network.n_units for m in committee.members]
-        height = TILE_VALUES // (self.n_outputs * max(sizes, default=1))
-        self._height = int(np.clip(height, MIN_TILE_ROWS, MAX_TILE_ROWS))
+        self._n_units = max(sizes, default=1)
 
     def _reader(self, member: Member) -> _Reader:
         slopes, entries = Slopes(member.network), {}
@@ -76,10 +75,11 @@ class Explainer:
         return known
 
     def tiles(
-        self, table: Table, inputs: dict[str, Any]
+        self, table: Table, inputs: dict[str, Any], width: int = 0
     ) -> Iterator[tuple[Table, dict[str, Any]]]:
-        """Cut a table and its `inputs` into tiles."""
-        for rows in gen_batches(table.n_rows, self._height):
+        """Cut a table and its `inputs` into tiles, for results of this width."""
+        height = TILE_VALUES // (self.n_outputs * max(self._n_units, width))
+        for rows in gen_batches(table.n_rows, min(max(height, 1), MAX_TILE_ROWS)):
             yield (
                 table.take(rows),
                 {name: values[rows] for name, values in inputs.items()},

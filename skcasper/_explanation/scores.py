@@ -82,9 +82,8 @@ def _over_tiles(
         )
 
     def of_chunk(chunk: Table) -> np.ndarray:
-        return np.concatenate(
-            [of_tile(*t) for t in explainer.tiles(chunk, explainer.inputs(chunk))]
-        )
+        tiles = explainer.tiles(chunk, explainer.inputs(chunk), X.shape[1])
+        return np.concatenate([of_tile(*tile) for tile in tiles])
 
     return model.over_chunks(X, of_chunk)
 

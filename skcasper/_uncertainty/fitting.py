@@ -22,7 +22,7 @@ from .uncertainty import Scale, Uncertainty, joined
 MAX_ROWS, MIN_ROWS = 12_000, 1000
 # Rows enough to show where the rows lie, and how far the networks disagree.
 REGION_ROWS, VARIANCE_ROWS = 2000, 200
-# The pieces of one input, and of all together.
+# The pieces of one input, and of all together for one output.
 N_PIECES, MAX_PIECES = 6, 250
 N_PARTS = 4
 
@@ -106,14 +106,13 @@ def _fit_inputs(
     order = np.argsort(
         -model.summary.spreads[[o.column for o in firsts]], kind="stable"
     )
-    places = np.array(list(firsts.values()), int)[order[:MAX_PIECES]]
+    most = int(np.ceil(MAX_PIECES / model.target.n_outputs**0.5))
+    places = np.array(list(firsts.values()), int)[order[:most]]
 
     values = joined(encoder, tuple(steps), table)[:, places]
     pieces = fit_pieces(values, np.linspace(0, 1, N_PIECES + 1), 1.0)
-    if len(pieces.sources) > MAX_PIECES:
-        pieces = fit_pieces(
-            values, np.linspace(0, 1, MAX_PIECES // len(places) + 1), 1.0
-        )
+    if len(pieces.sources) > most:
+        pieces = fit_pieces(values, np.linspace(0, 1, most // len(places) + 1), 1.0)
     inputs = pieces.transform(values, np.float32)
     return tuple(steps), replace(pieces, sources=places[pieces.sources]), inputs
 

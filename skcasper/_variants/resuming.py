@@ -61,7 +61,7 @@ class Earlier:
             for member in committee.members
         )
         stage = Committee(members, committee.offset @ matrix + shift)
-        adapted = Model(schema, encoder, target, (stage,))
+        adapted: Model[Any] = Model(schema, encoder, target, (stage,))
         if target.n_outputs != model.target.n_outputs:
             return adapted
         names, known = (
