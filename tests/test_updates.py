@@ -72,7 +72,7 @@ def test_a_warm_start_on_a_few_rows_does_no_harm(friedman, n_rows):
 
 def test_warm_starts_add_up(friedman):
     X, y = friedman
-    model = CasperRegressor(warm_start=True, random_state=0).fit(X[:60], y[:60])
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X[:60], y[:60])
     before = model.score(X[2000:], y[2000:])
     assert model.fit(X[60:400], y[60:400]).score(X[2000:], y[2000:]) > before + 0.05
 
@@ -132,7 +132,7 @@ def test_batches_end_like_one_fit_and_survive_storage(friedman):
 def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch):
     monkeypatch.setattr(replay, "MAX_ROWS", 100)
     X, y = friedman
-    model = stream(CasperRegressor(random_state=0), X[:100], y[:100], 100)
+    model = stream(CasperRegressor(**SMALL), X[:100], y[:100], 100)
     first = 1 - model.score(X[2000:], y[2000:])
     stream(model, X[100:2000], y[100:2000], 100)
     assert 1 - model.score(X[2000:], y[2000:]) < 0.7 * first
