@@ -124,7 +124,9 @@ def test_a_long_table_is_predicted_in_bounded_memory(shop, kind):
         predicted = model.predict(X)
         extra.append(tracemalloc.get_traced_memory()[1] - predicted.nbytes)
         tracemalloc.stop()
-        assert_allclose(predicted, expected[rows], atol=1e-5 if kind == "array" else 1e-10)
+        assert_allclose(
+            predicted, expected[rows], atol=1e-5 if kind == "array" else 1e-10
+        )
     assert extra[1] < 1.2 * extra[0]
 
 

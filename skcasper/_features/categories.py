@@ -57,9 +57,12 @@ class Levels:
         min_rows = MIN_ROWS if len(seen) > most else 1
         own = np.sort(by_mass[counts[by_mass] >= min_rows][:most])
         labels = [levels[code - 1] for code in own.tolist()]
-        slots = np.full(size, len(own) if is_open(counts) else AVERAGE, np.int32)
+        pooled = len(own) < len(seen)
+        slots = np.full(
+            size, len(own) if pooled and is_open(counts) else AVERAGE, np.int32
+        )
         slots[seen], slots[own] = len(own), np.arange(len(own))
-        if len(own) < len(seen):
+        if pooled:
             labels.append("(rare)")
         slots[MISSING] = len(labels) if counts[MISSING] else AVERAGE
         if counts[MISSING]:
