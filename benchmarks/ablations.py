@@ -25,14 +25,20 @@ def with_solver(recipe: Recipe, **options: Any) -> Recipe:
     return replace(recipe, solver=replace(recipe.solver, **options))
 
 
+def with_scaling(recipe: Recipe, **options: Any) -> Recipe:
+    scaling = getattr(recipe.solver, "scaling", None)
+    return with_solver(recipe, scaling=scaling and replace(scaling, **options))
+
+
 ABLATIONS: dict[str, Change] = {
-    "no wide branch": without("wide"),
     "no smooth branch": without("smooth"),
-    "no selective branch": without("selective"),
-    "no ramps or bend": lambda r: replace(r, view="plain") if r.view == "knots" else r,
-    "no whitening": lambda r: replace(r, view="plain") if r.view == "white" else r,
+    "no radial cap": lambda r: replace(r, cap=None),
+    "no scales": lambda r: with_scaling(r, step=0.0, pull=0.0, power=0.0),
+    "no lasso": lambda r: with_scaling(r, pull=0.0),
+    "no dropout": lambda r: with_solver(r, dropout=0.0),
+    "no best epoch": lambda r: with_solver(r, clean=np.inf),
+    "no pieces": lambda r: replace(r, view="plain") if r.view == "knots" else r,
     "no label smoothing": lambda r: with_solver(r, smoothing=0.0),
-    "no shrinkage": lambda r: with_solver(r, shrinkage=0.0),
     "no refit": lambda r: replace(r, refit=False),
 }
 
@@ -51,10 +57,10 @@ def make_ablated(name: str, cls: Any, seed: int) -> Any:
 
 
 def irrelevant_columns() -> None:
-    """Show the selective branch on what it is for: XOR among columns of noise."""
+    """Show the lasso on the scales on what it is for: XOR among columns of noise."""
     X = np.random.default_rng(0).standard_normal((3000, 52))
     y = X[:, 0] * X[:, 1] > 0
-    for name, n_columns in (("all", 2), ("all", 52), ("no selective branch", 52)):
+    for name, n_columns in (("all", 2), ("all", 52), ("no lasso", 52)):
         model = make_ablated(name, CasperClassifier, 0).fit(
             X[:600, :n_columns], y[:600]
         )

@@ -64,6 +64,24 @@ def _sparse(Z: np.ndarray, stream: np.random.Generator) -> sparse.csr_array:
     return sparse.csr_array((np.ones(Z.size), slots.ravel(), starts), shape)
 
 
+def make_mixed(n_rows: int, seed: int) -> Problem:
+    """Draw ten numbers and categories of 5 to 20,000 levels, all of which matter.
+
+    Common levels are far more frequent than rare ones, and the smallest category also
+    changes the effect of a number.
+    """
+    stream = np.random.default_rng(seed)
+    Z = stream.standard_normal((n_rows + N_TEST, 10))
+    X, truth = pd.DataFrame(_numbers(Z)).add_prefix("x"), _bumps(Z, stream)
+    for n_levels in (5, 50, 1000, 20_000):
+        codes = (n_levels * stream.random(len(Z)) ** 2).astype(int)
+        X[f"c{n_levels}"] = pd.Categorical(codes)
+        truth += 0.5 * stream.standard_normal(n_levels)[codes]
+    truth += 0.5 * stream.standard_normal(5)[X["c5"].cat.codes] * Z[:, 1]
+    y = truth + NOISE * stream.standard_normal(len(Z))
+    return Problem(X[:n_rows], X[n_rows:], y[:n_rows], truth[n_rows:])
+
+
 def make_problem(
     n_rows: int,
     n_columns: int,

@@ -39,6 +39,10 @@ def make_peer(name: str, task: str, seed: int) -> Any:
         return getattr(catboost, f"CatBoost{kind}")(
             random_seed=seed, thread_count=1, verbose=0, allow_writing_files=False
         )
+    if name == "LightGBM":
+        import lightgbm
+
+        return getattr(lightgbm, f"LGBM{kind}")(random_state=seed, n_jobs=1, verbose=-1)
     import pytabkit
 
     return getattr(pytabkit, f"RealMLP_TD_{kind}")(

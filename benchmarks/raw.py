@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ablations import ABLATIONS, make_ablated
 from peers import geometric_mean, make_peer
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
@@ -150,7 +151,8 @@ def run(name: str, table: RawTable, seed: int) -> dict[str, float]:
     else:
         split = table.split(seed)
         cls = CasperRegressor if table.task == "regression" else CasperClassifier
-        model = cls(random_state=seed)
+        ablated = name in ABLATIONS
+        model = make_ablated(name, cls, seed) if ablated else cls(random_state=seed)
     return measure(model, table.task, split)
 
 
@@ -187,22 +189,23 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--role", choices=("tune", "report"), default="tune")
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--cache", type=Path, help="a folder for the peers' results")
+    parser.add_argument("--ablations", nargs="*", choices=ABLATIONS, default=[])
+    parser.add_argument("--cache", type=Path, help="a folder that keeps every result")
     args = parser.parse_args()
 
     results = pd.DataFrame(
-        {"model": name, "table": table.name}
-        | cached(name, table, seed, args.cache if name in PEERS else None)
+        {"model": name, "table": table.name} | cached(name, table, seed, args.cache)
         for table in find_raw_tables(args.folder, args.role)
         for seed in range(args.splits)
-        for name in ("Casper", *PEERS)
+        for name in ("Casper", *PEERS, *args.ablations)
     )
     means = results.groupby(["model", "table"]).mean()
     by_table = means[["error", "fit time"]].unstack("model")
     print(by_table.to_string(float_format="{:.4g}".format), end="\n\n")
     pairs = [("Casper", "CatBoost"), ("Casper", "skrub"), ("skrub", "CatBoost")]
+    pairs += [(name, "Casper") for name in args.ablations]
     summary = {f"{a} / {b}": compare(means.loc[a], means.loc[b]) for a, b in pairs}
-    print(pd.DataFrame(summary).to_string(float_format="{:.3f}".format))
+    print(pd.DataFrame(summary).T.to_string(float_format="{:.3f}".format))
 
 
 if __name__ == "__main__":

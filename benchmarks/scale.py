@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from distributed import Client, LocalCluster
-from generated import make_problem
+from generated import make_mixed, make_problem
 from peers import best_seconds, make_peer, measure, seconds
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -38,9 +38,14 @@ def peak_bytes(function: Callable[..., object], *args: Any) -> int:
     return peak
 
 
-def side_by_side(label: str, task: str, split: tuple[np.ndarray, ...]) -> None:
+def side_by_side(
+    label: str,
+    task: str,
+    split: tuple[Any, ...],
+    peers: tuple[str, ...] = ("MLP", "HistGB"),
+) -> None:
     models = {"ours": OURS[task](random_state=0)} | {
-        name: make_peer(name, task, 0) for name in ("MLP", "HistGB")
+        name: make_peer(name, task, 0) for name in peers
     }
     results = {name: measure(model, task, split) for name, model in models.items()}
     parts = (f"{n} {r['error']:.4f} in {r['time']:.1f} s" for n, r in results.items())
@@ -54,6 +59,23 @@ def large(folder: Path | None) -> None:
     X, y = problem.X, problem.y
     extra = peak_bytes(CasperRegressor(random_state=0).fit, X, y)
     print(f"extra memory: {extra / X.nbytes:.2f} times X")
+
+
+def mixed(folder: Path | None) -> None:
+    side_by_side("mixed", "regression", make_mixed(300_000, 0), ("LightGBM",))
+
+
+def easy(folder: Path | None) -> None:
+    """Time the fits that have little to learn, and one that has little time."""
+    stream = np.random.default_rng(0)
+    X = stream.standard_normal((9000, 40))
+    y = 0.15 * X[:, :5].sum(axis=1) + stream.logistic(size=len(X)) > 0
+    split = X[:6000], X[6000:], y[:6000], y[6000:]
+    side_by_side("weak signal", "classification", split, ("HistGB",))
+    side_by_side("100 rows", "regression", make_problem(100, 10, 0), ("MLP",))
+    X, _, y, _ = make_problem(20_000, 20, 0, target="1000")
+    taken = seconds(CasperClassifier(max_time=2, random_state=0).fit, X, y)
+    print(f"1,000 classes, max_time=2: {taken:.1f} s")
 
 
 def mid(folder: Path | None) -> None:
@@ -141,7 +163,9 @@ def memory(folder: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (large, mid, cores, dask, predict, memory)}
+    parts = {
+        f.__name__: f for f in (large, mixed, easy, mid, cores, dask, predict, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument(

@@ -12,6 +12,11 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 TASKS = ("regression", "classification")
+# No default was ever tuned on these tables.
+KEPT_OUT = {
+    *("auto_mpg", "cpu_act", "kin8nm", "power_plant", "wine_red"),
+    *("ionosphere", "optdigits", "phoneme", "sonar", "vehicle"),
+}
 
 
 @dataclass(frozen=True)
@@ -20,11 +25,14 @@ class Table:
 
     path: Path
     task: str
-    tuned_on: bool
 
     @property
     def name(self) -> str:
         return self.path.name.split(".")[0]
+
+    @property
+    def tuned_on(self) -> bool:
+        return self.name not in KEPT_OUT
 
     def split(self, seed: int, max_rows: int | None = 3000) -> tuple[np.ndarray, ...]:
         """Return ``X_train, X_test, y_train, y_test`` of a shuffled 75/25 split."""
@@ -59,10 +67,9 @@ def read_table(path: Path, *columns: str) -> pd.DataFrame:
 
 
 def find_tables(folder: Path) -> Iterator[Table]:
-    """Yield the tables of a suite. Every third one is kept out of all tuning."""
+    """Yield the tables of a suite."""
     for task in TASKS:
         paths = sorted((folder / task).glob("*.csv*"))
         if not paths:
             raise SystemExit(f"No CSV files in {folder / task}.")
-        for index, path in enumerate(paths):
-            yield Table(path, task, tuned_on=index % 3 != 2)
+        yield from (Table(path, task) for path in paths)

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skcasper._engine.data import Data
+from skcasper._engine.insertion import Blocks, Layout, Silent
+from skcasper._engine.kernel import Kernel
+from skcasper._engine.losses import SquaredError
+from skcasper._engine.network import Network
+from skcasper._engine.solvers.base import Plan, Rows
+from skcasper._variants.auto import ANNEALED
+
+TRAIN, HELD = np.arange(100), np.arange(100, 400)
+X = np.c_[np.ones(400), np.random.default_rng(0).normal(size=(400, 20))].astype("f")
+NOISE = np.random.default_rng(1).normal(size=400)
+LAYOUT = Layout(21, groups=np.arange(21))
+BLOCKS = Blocks("tanh", Silent(gain=1, bias=0.5, inner=1), depth=2)
+
+
+def train(y, seeds, held=HELD, **occasion):
+    """Return trained networks, their endings and the first one's held-out loss."""
+    streams = [np.random.default_rng(seed) for seed in seeds]
+    linear = Network.linear(21, 1).take([0] * len(seeds))
+    network = BLOCKS.insert(linear, 64, LAYOUT, streams)
+    trains, weight = [TRAIN] * (len(seeds) + 1), np.ones(400, "f")
+    data = Data({"X": X}, y[None].astype("f"), weight, SquaredError(), trains, [held])
+    solver = replace(ANNEALED, length=60, batch_size=25, plateau_length=1)
+    plan, rows = Plan("X", LAYOUT, "inserted", 100, **occasion), Rows(TRAIN, held)
+    endings = solver.train(network, data, plan, [rows] * len(seeds), streams, np.inf)
+    return (
+        network,
+        endings,
+        data.mean_loss(data.raw("X", network.take([0]), HELD), HELD),
+    )
+
+
+def test_a_stage_that_overfits_ends_early_with_its_best_epoch():
+    _, [ending], loss = train(NOISE, [0])
+    assert ending.stop == "overfit"
+    assert ending.n_epochs < 30
+    assert loss < 1.05 * 0.5 * np.mean(NOISE[HELD] ** 2)
+
+
+@pytest.mark.parametrize("occasion", [{"plateau": True}, {"held": HELD[:20]}])
+def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_judges(occasion):
+    _, [ending], loss = train(NOISE, [0], **occasion)
+    assert (ending.n_epochs, ending.stop) == (60, "max_epochs")
+    assert loss > 1.2 * 0.5 * np.mean(NOISE[HELD] ** 2)
+
+
+def test_a_network_ends_alone_as_it_does_in_a_stack():
+    y = X[:, 1] + NOISE
+    stack, endings, _ = train(y, range(4))
+    assert len(set(endings)) > 1
+    for seed in range(4):
+        alone, [ending], _ = train(y, [seed])
+        assert ending == endings[seed]
+        assert_array_equal(alone.weights[0], stack.weights[seed])
+
+
+def test_the_gradient_follows_a_dropout_mask():
+    rng = np.random.default_rng(0)
+    network = BLOCKS.insert(Network.linear(21, 1), 6, LAYOUT, [rng])
+    weights = rng.normal(0, 0.3, network.weights.shape) * network.links
+    kernel = Kernel(replace(network, weights=weights), 400)
+    inputs, mask = X.astype(float), rng.integers(2, size=(6, 1, 400)) * 1.0
+    kernel.forward(inputs, mask)
+    kernel.raw_deltas.fill(1)
+    kernel.backward(mask)
+    kernel.gradient(inputs, gradient := np.zeros_like(weights))
+    nudge = 1e-6 * rng.normal(size=weights.shape) * network.links
+    weights += nudge
+    above = kernel.forward(inputs, mask).sum()
+    weights -= 2 * nudge
+    below = kernel.forward(inputs, mask).sum()
+    assert_allclose(np.sum(gradient * nudge), (above - below) / 2, rtol=1e-6)
