@@ -227,6 +227,7 @@ def encode(
         targets.loss.classifies,
         len(folds.train) - 1,
         bool(folds.held),
+        bool(rows.schema.categories or rows.schema.clocks),
     )
     recipes = variant.recipes(shape)
     if earlier:

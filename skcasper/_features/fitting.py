@@ -51,6 +51,8 @@ from .text import Text
 MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 100, 2**26
 # A column with more levels than this also gets a target and a count encoding.
 FEW_LEVELS = 10
+# A piece spans at least this many rows, or it would only learn their noise.
+ROWS_PER_PIECE = 12
 # A column's distribution is summarised by this many values, and tested for codes on this
 # many rows.
 SUMMARY_VALUES, CODE_ROWS = 20_000, 10_000
@@ -204,7 +206,11 @@ class _Fitter:
         ]
         self.add("unskewed", Unskewed.fit(columns), "unclipped")
         most = min(detail.max_pieces, detail.max_piece_values // len(self.rows))
-        n_pieces = min(detail.n_pieces, most // len(columns))
+        n_pieces = min(
+            detail.n_pieces,
+            most // len(columns),
+            max(len(self.rows) // ROWS_PER_PIECE, detail.min_pieces),
+        )
         if n_pieces >= detail.min_pieces:
             fences = scaled.transform(np.array([scaled.low, scaled.high]), float).T
             pieces = PiecewiseLinear.fit(columns, fences, n_pieces, detail.height)

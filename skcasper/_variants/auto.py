@@ -51,36 +51,39 @@ LABEL_SMOOTHING = 0.03
 # A batch has this many times the root of the rows, within bounds.
 BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 2.5, 96, 1000
 # The epochs of a stage on TUNED_ROWS, and beyond MEDIUM.
-EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 42, 42, 40, 200
+EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 42, 42, 40, 130
 # Each of those epochs counts as at least this many rows, and this part of the table.
 MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
 # Bounds on stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
-WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN, MEDIUM_HIDDEN = 128, 8, 256, 256
+WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN = 128, 8, 192
+SHORT = 1500
+LASSO, MAX_LASSO = 0.3, 0.035
+MIXED_INPUTS = 16
 # Shrinkage and dropout fade on more rows than this.
 REGULARISED_ROWS = 12_000
 ANNEALED = Annealed(
     length=EPOCHS,
     steps=STEPS,
-    scaling=Scaling(step=0.2, pull=0.05, power=0.25, lowest=0.2, highest=3.0),
+    scaling=Scaling(step=0.1, pull=0.05, power=0.25, lowest=0.2, highest=3.0),
     shrinkage=0.3,
     dropout=0.2,
     noisy=0.3,
     clean=0.1,
-    fall=0.3,
+    fall=0.6,
     memory=0.07,
     patience=0.17,
     linear_speedup=10,
     plateau_updates=1500,
     plateau_length=8,
-    refit_length=0.7,
+    refit_length=1.0,
 )
 CAP = Cap(
     RadialRidge(
         length=1, max_rows=20_000, ridge=0.1, reach=1.0, rows_per_centre=9, max_step=1.0
     ),
-    width=512,
+    width=256,
 )
 
 # An iteration of Levenberg-Marquardt costs rows times outputs times the square of the
@@ -180,12 +183,16 @@ def annealed(shape: Shape) -> Annealed:
         smoothing=LABEL_SMOOTHING if shape.classifies else 0.0,
         shrinkage=ANNEALED.shrinkage * pull,
         dropout=ANNEALED.dropout * pull,
+        scaling=replace(
+            ANNEALED.scaling, pull=min(LASSO * shape.n_values / n_rows, MAX_LASSO)
+        ),
     )
 
 
 def wide(shape: Shape) -> Recipe:
     """Suits steps, kinks and local structure."""
-    max_hidden = MEDIUM_HIDDEN if MEDIUM < shape.n_rows <= LONG else WIDE_HIDDEN
+    one_stage = shape.n_rows > LONG or (shape.mixed and SHORT < shape.n_rows <= MEDIUM)
+    max_hidden = WIDE_WIDTH if one_stage else WIDE_HIDDEN
     max_weights = min(MAX_WEIGHTS, WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values)
     return Recipe(
         name="wide",
@@ -206,7 +213,10 @@ def smooth(shape: Shape) -> Recipe:
     n_linear = shape.n_inputs * shape.n_outputs
     # Levenberg-Marquardt could afford only a small sample of a long table.
     if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > LONG / 2:
-        return replace(recipe, blocks=replace(recipe.blocks, activation="tanh"))
+        blocks = replace(recipe.blocks, activation="tanh")
+        return replace(
+            recipe, blocks=blocks, max_hidden=min(recipe.max_hidden, WIDE_WIDTH)
+        )
     max_rows = int(TUNED_ROWS * max(shape.n_rows / TUNED_ROWS, 1) ** 0.25)
     affordable = int((MAX_COST / min(shape.n_rows, max_rows)) ** 0.5)
     max_weights = min(max(shape.n_rows, MIN_WEIGHTS), affordable)
@@ -214,7 +224,7 @@ def smooth(shape: Shape) -> Recipe:
         recipe,
         blocks=SMOOTH_BLOCKS,
         solver=replace(MARQUARDT, max_rows=max_rows),
-        max_hidden=32,
+        max_hidden=0 if shape.mixed and shape.n_inputs > MIXED_INPUTS else 32,
         plateau=3,
         max_weights=max_weights
         + min(WEIGHTS_PER_INPUT * shape.n_inputs, MAX_INPUT_WEIGHTS),

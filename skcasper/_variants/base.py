@@ -37,7 +37,8 @@ class Shape(NamedTuple):
     """What a variant may size itself to.
 
     ``n_values`` is the number of inputs that one row stores: fewer than ``n_inputs``
-    if the table is sparse. ``judged`` says whether any rows are held out.
+    if the table is sparse. ``judged`` says whether any rows are held out, and
+    ``mixed`` whether there are categories or dates.
     """
 
     n_rows: int
@@ -47,6 +48,7 @@ class Shape(NamedTuple):
     classifies: bool
     n_networks: int
     judged: bool
+    mixed: bool
 
     @property
     def sparse(self) -> bool:

@@ -16,6 +16,9 @@ from ..network import Network
 # A solver judges its choices on this many held-out rows. On fewer it would fit their noise,
 # and make the held-out loss optimistic.
 MIN_JUDGES, MAX_JUDGES = 50, 4000
+# A network that learns from mini-batches or in one solve has its training loss measured on
+# this many rows.
+MAX_MEASURED = 2000
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ..blend import Judge
 from ..data import Data
 from ..network import Network
 from ..radial import Radial
-from .base import MAX_JUDGES, MIN_JUDGES, Ending, Plan, Rows, Solver
+from .base import MAX_JUDGES, MAX_MEASURED, MIN_JUDGES, Ending, Plan, Rows, Solver
 
 # Rows are passed through the new block this many at a time.
 TILE_ROWS = 1000
@@ -45,6 +45,9 @@ class RadialRidge(Solver):
     reach: float
     rows_per_centre: int
     max_step: float
+
+    def n_measured(self, plan: Plan) -> int:
+        return MAX_MEASURED
 
     def train(
         self,
