@@ -13,8 +13,15 @@ from .data import Data
 
 # Raw scores enough to settle a few shares; rows beyond them only cost time.
 MAX_VALUES = 60_000
+# Several outputs get more, for the sake of this many rows, but never more than the second.
+MIN_ROWS, MOST_VALUES = 5000, 500_000
 # A share above 1 undoes label smoothing. The bound keeps separable classes finite.
 MAX_SHARE = 4.0
+
+
+def n_judged(n_outputs: int) -> int:
+    """Return how many held-out rows are judged, at most."""
+    return max(MAX_VALUES // n_outputs, min(MIN_ROWS, MOST_VALUES // n_outputs), 1)
 
 
 class Blend(NamedTuple):
@@ -40,7 +47,7 @@ class Judge:
         self._data = data
         self._shared = all(rows is data.held[0] for rows in data.held)
         self.rows = data.held[0] if self._shared else np.concatenate(data.held)
-        n_used = max(MAX_VALUES // len(data.y), 5000)
+        n_used = n_judged(len(data.y))
         spaced = np.linspace(0, len(self.rows) - 1, min(n_used, len(self.rows)))
         self._used = spaced.round().astype(int)
         rows = self.rows[self._used]
@@ -125,12 +132,14 @@ class Judge:
         start = min(starts, key=lambda x: values(x)[1] @ self._weight)
         first = values(start)[1]
         unit = self._typical(first)
+        # A sample that may lack some classes says nothing about their offsets.
+        free = np.inf if self._y.size < MOST_VALUES - len(constant) else 0
         result = minimize(
             objective,
             start,
             jac=True,
             method="L-BFGS-B",
-            bounds=[(0, MAX_SHARE)] * n_members + [(None, None)] * len(constant),
+            bounds=[(0, MAX_SHARE)] * n_members + [(-free, free)] * len(constant),
             options={"maxiter": 20, "ftol": 1e-4},
         )
         shares = result.x[:n_members]

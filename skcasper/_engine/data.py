@@ -17,6 +17,8 @@ from .network import Network
 
 # Rows enough to tell how much an input or a target varies.
 SOME_ROWS = 1000
+# Raw scores enough to measure a loss.
+MEASURED_VALUES = 1_000_000
 
 
 class Tile(NamedTuple):
@@ -179,7 +181,9 @@ class Data:
         return self.units(view, network, rows, network.n_hidden)
 
     def mean_loss(self, raw: np.ndarray, rows: np.ndarray) -> float:
-        """Return the weighted mean loss of the raw scores of ``rows``."""
+        """Return the weighted mean loss of the raw scores of ``rows``, or of the first."""
+        some = slice(max(MEASURED_VALUES // len(raw), 1))
+        raw, rows = raw[:, some], rows[some]
         values = self.loss.value(raw.astype(float), self.targets(rows))
         return float(np.average(values, weights=self.weights(rows)))
 
