@@ -43,6 +43,8 @@ from ._variants.resuming import Earlier
 SOME_ROWS = 500
 # A model that stays as it was keeps its intervals too, unless this many new rows judged it.
 FEW_JUDGES = 200
+# Raw scores enough to check the one factor of a classifier.
+CALIBRATION_VALUES = 500_000
 
 
 class Fitted(NamedTuple):
@@ -227,7 +229,7 @@ def encode(
         targets.loss.classifies,
         len(folds.train) - 1,
         bool(folds.held),
-        bool(rows.schema.categories or rows.schema.clocks),
+        len(rows.schema.number_columns),
     )
     recipes = variant.recipes(shape)
     if earlier:
@@ -290,7 +292,9 @@ def calibrate(setup: Setup, growth: Growth) -> None:
     if selection.keeps_incumbent or not (variant.calibrates or logged):
         return
     model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
-    kept = folds.train[-1]
+    kept = folds.train[-1][
+        : CALIBRATION_VALUES // len(targets.y) if targets.loss.classifies else None
+    ]
     raw = model.raw(rows.samples[0].table, kept).T
     weight = folds.weight[kept] / folds.weight[kept].mean()
     # An offset that validation rows chose may know of a shift, and stays if it can.

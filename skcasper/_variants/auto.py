@@ -1,4 +1,4 @@
-"""The default: up to three branches, sized to the table and blended."""
+"""The default: up to two branches, sized to the table and blended."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ MEDIUM, LONG = 8000, 100_000
 TUNED_ROWS = 3000
 # The mean of the networks gains more from a stage than each does on its own fold.
 MIN_GAIN = 0.0005
-WEAK_EVIDENCE = 3.5
+# A gain of under a fifth is a plateau, unless it is this many standard errors: then the
+# signal is merely weak.
+PLATEAU, WEAK_EVIDENCE = 0.8, 3.5
 BLENDING = Blending(min_part=0.08, max_lag=1.1)
 DETAIL = Detail(
     n_pieces=32,
@@ -41,7 +43,6 @@ DETAIL = Detail(
     whitening_floor=0.01,
     max_number_keys=8,
 )
-CLASSIFIER_PIECES = 32
 
 # Weights between hidden neurons start and move on this scale, as many of them act together.
 INNER = 0.45
@@ -50,23 +51,26 @@ STEPS = Steps(initial=0.04, incoming=0.01, outgoing=0.01, old=0.01, inner=INNER)
 LABEL_SMOOTHING = 0.03
 # A batch has this many times the root of the rows, within bounds.
 BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 2.5, 96, 1000
-# The epochs of a stage on TUNED_ROWS, and beyond MEDIUM.
-EPOCHS, CLASSIFIER_EPOCHS, LONG_EPOCHS, MAX_EPOCHS = 42, 42, 40, 130
+# The epochs of a stage on TUNED_ROWS, and the most on a shorter table.
+EPOCHS, MAX_EPOCHS = 42, 130
 # Each of those epochs counts as at least this many rows, and this part of the table.
 MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
 # Bounds on stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
-WIDE_WIDTH, MIN_HIDDEN, WIDE_HIDDEN = 128, 8, 192
-SHORT = 1500
+# The neurons of the wide branch's stages. The second gains little on a mixed table, and is
+# grown there only on up to SHORT rows, where it is cheap, or on more than MEDIUM.
+WIDTHS, MIN_HIDDEN, SHORT = (128, 64), 8, 1500
+FEW_INPUTS, MANY_OUTPUTS = 16, 100
+# The more inputs per row, the more of them fit noise: the lasso on the scales is this many
+# times that ratio, up to a bound.
 LASSO, MAX_LASSO = 0.3, 0.035
-MIXED_INPUTS = 16
 # Shrinkage and dropout fade on more rows than this.
 REGULARISED_ROWS = 12_000
 ANNEALED = Annealed(
     length=EPOCHS,
     steps=STEPS,
-    scaling=Scaling(step=0.1, pull=0.05, power=0.25, lowest=0.2, highest=3.0),
+    scaling=Scaling(step=0.1, pull=0.0, power=0.25, lowest=0.2, highest=3.0),
     shrinkage=0.3,
     dropout=0.2,
     noisy=0.3,
@@ -94,6 +98,7 @@ MIN_WEIGHTS, WEIGHTS_PER_INPUT, MAX_INPUT_WEIGHTS = 400, 4, 150
 MARQUARDT = Marquardt(
     length=30, first_ridge=0.1, evidence_every=3, tolerance=3e-3, patience=3
 )
+MARQUARDT_ROWS, SMOOTH_HIDDEN = 50_000, 32
 SMOOTH_BLOCKS = Blocks(
     "tanh", replace(START, gain=0.5, max_weights=MAX_NEW_WEIGHTS), widths=(4, 4, 4, 8)
 )
@@ -109,8 +114,7 @@ class Auto(Variant):
         return self.settings.n_networks or (4 if n_rows <= MEDIUM else 2)
 
     def encoding(self, classifies: bool) -> Encoding:
-        detail = replace(DETAIL, n_pieces=CLASSIFIER_PIECES) if classifies else DETAIL
-        return replace(super().encoding(classifies), detail=detail)
+        return replace(super().encoding(classifies), detail=DETAIL)
 
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.
@@ -120,10 +124,11 @@ class Auto(Variant):
         )
 
     def all_recipes(self, shape: Shape) -> list[Recipe]:
-        recipes = [wide(shape)]
-        if not shape.sparse:
-            recipes.append(smooth(shape))
-        return recipes
+        # On these the smooth branch would double the time and add next to nothing.
+        alone = shape.sparse or shape.n_outputs > MANY_OUTPUTS
+        if alone or (is_mixed(shape) and shape.n_rows > MARQUARDT_ROWS):
+            return [wide(shape)]
+        return [wide(shape), smooth(shape)]
 
     def update_recipes(
         self, recipes: list[Recipe], shape: Shape, earlier: Earlier
@@ -153,9 +158,16 @@ class Auto(Variant):
         return Blended(
             branches,
             incumbent,
-            replace(CRITERIA, min_gain=MIN_GAIN, plateau=0.8, evidence=WEAK_EVIDENCE),
+            replace(
+                CRITERIA, min_gain=MIN_GAIN, plateau=PLATEAU, evidence=WEAK_EVIDENCE
+            ),
             blending,
         )
+
+
+def is_mixed(shape: Shape) -> bool:
+    """Say whether most of many inputs come from categories, dates and text."""
+    return shape.n_inputs > max(2 * shape.n_numbers, FEW_INPUTS)
 
 
 def annealed(shape: Shape) -> Annealed:
@@ -169,8 +181,7 @@ def annealed(shape: Shape) -> Annealed:
     # A stage visits more rows on a longer table, but far from proportionally more.
     visits = min(n_rows, (n_rows * TUNED_ROWS) ** 0.5)
     visits = max(visits, n_rows / MIN_EPOCH_PART, MIN_EPOCH_ROWS)
-    short_epochs = CLASSIFIER_EPOCHS if shape.classifies else EPOCHS
-    visits *= LONG_EPOCHS if n_rows > MEDIUM else short_epochs
+    visits *= EPOCHS
     visits = max(visits, MIN_UPDATES * min(batch_size, n_rows))
     # The more rows, the less regularisation and the noise of large steps can help.
     damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
@@ -191,13 +202,15 @@ def annealed(shape: Shape) -> Annealed:
 
 def wide(shape: Shape) -> Recipe:
     """Suits steps, kinks and local structure."""
-    one_stage = shape.n_rows > LONG or (shape.mixed and SHORT < shape.n_rows <= MEDIUM)
-    max_hidden = WIDE_WIDTH if one_stage else WIDE_HIDDEN
+    one_stage = shape.n_rows > LONG or (
+        is_mixed(shape) and SHORT < shape.n_rows <= MEDIUM
+    )
+    max_hidden = WIDTHS[0] if one_stage else sum(WIDTHS)
     max_weights = min(MAX_WEIGHTS, WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values)
     return Recipe(
         name="wide",
         view="knots",
-        blocks=Blocks("relu", START, widths=(WIDE_WIDTH, 64), depth=2),
+        blocks=Blocks("relu", START, widths=WIDTHS, depth=2),
         solver=annealed(shape),
         max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
         patience=1,
@@ -212,10 +225,10 @@ def smooth(shape: Shape) -> Recipe:
     recipe = replace(wide(shape), name="smooth", view="white", cap=None)
     n_linear = shape.n_inputs * shape.n_outputs
     # Levenberg-Marquardt could afford only a small sample of a long table.
-    if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > LONG / 2:
+    if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > MARQUARDT_ROWS:
         blocks = replace(recipe.blocks, activation="tanh")
         return replace(
-            recipe, blocks=blocks, max_hidden=min(recipe.max_hidden, WIDE_WIDTH)
+            recipe, blocks=blocks, max_hidden=min(recipe.max_hidden, WIDTHS[0])
         )
     max_rows = int(TUNED_ROWS * max(shape.n_rows / TUNED_ROWS, 1) ** 0.25)
     affordable = int((MAX_COST / min(shape.n_rows, max_rows)) ** 0.5)
@@ -224,7 +237,8 @@ def smooth(shape: Shape) -> Recipe:
         recipe,
         blocks=SMOOTH_BLOCKS,
         solver=replace(MARQUARDT, max_rows=max_rows),
-        max_hidden=0 if shape.mixed and shape.n_inputs > MIXED_INPUTS else 32,
+        # On a mixed table only its linear network, which is exact, is worth the time.
+        max_hidden=0 if is_mixed(shape) else SMOOTH_HIDDEN,
         plateau=3,
         max_weights=max_weights
         + min(WEIGHTS_PER_INPUT * shape.n_inputs, MAX_INPUT_WEIGHTS),

@@ -38,7 +38,7 @@ class Shape(NamedTuple):
 
     ``n_values`` is the number of inputs that one row stores: fewer than ``n_inputs``
     if the table is sparse. ``judged`` says whether any rows are held out, and
-    ``mixed`` whether there are categories or dates.
+    ``n_numbers`` counts the columns that are read as numbers.
     """
 
     n_rows: int
@@ -48,7 +48,7 @@ class Shape(NamedTuple):
     classifies: bool
     n_networks: int
     judged: bool
-    mixed: bool
+    n_numbers: int
 
     @property
     def sparse(self) -> bool:

@@ -73,3 +73,10 @@ def test_removing_the_last_block_undoes_adding_it():
     again = network.add_block(3, "relu", np.ones(71, bool)).without_last_block()
     assert again.blocks == network.blocks
     assert_array_equal(again.weights, network.weights)
+
+
+def test_a_cap_on_neurons_that_never_vary_stays_finite():
+    model = CasperRegressor(n_networks=1, training_length=2, random_state=0)
+    model.fit(np.zeros((120, 3)), np.arange(120.0))
+    assert "solved" in model.history_["stop"]
+    assert np.isfinite(model.history_["val_loss"]).all()

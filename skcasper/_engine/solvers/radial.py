@@ -19,6 +19,8 @@ from .base import MAX_JUDGES, MAX_MEASURED, MIN_JUDGES, Ending, Plan, Rows, Solv
 TILE_ROWS = 1000
 # Added to the normal equations' diagonal, relative to it, to cover float32 rounding.
 JITTER = 1e-4
+# Distances below this part of the centres' lengths are lost to float32 rounding.
+MIN_DISTANCE = 0.03
 # No row counts as having less than this part of the mean curvature.
 MIN_CURVATURE = 0.01
 
@@ -36,7 +38,7 @@ class RadialRidge(Solver):
     reach : float
         An activation falls by the factor e over this many median distances.
     rows_per_centre : int
-        The centres are the means of about this many rows at most.
+        The centres are placed on a sample with at most this many rows for each.
     max_step : float
         The held-out rows choose how much of the Newton step is taken, up to this.
     """
@@ -67,8 +69,9 @@ class RadialRidge(Solver):
 
         width = block.stop - block.start
         centres = cluster_means(hidden[:, : width * self.rows_per_centre], width)
-        typical = np.linalg.norm(centres - np.roll(centres, 1, axis=1), axis=0)
-        sharpness = 1 / (self.reach * float(np.median(typical) or typical.max() or 1))
+        apart = np.linalg.norm(centres - np.roll(centres, 1, axis=1), axis=0)
+        least = MIN_DISTANCE * max(np.linalg.norm(centres, axis=0).mean(), 1)
+        sharpness = 1 / float(self.reach * max(np.median(apart), least))
         neurons = Radial(centres, sharpness)
         outgoing, bias = self._solve(data, own, hidden, raw, neurons, centres)
 
@@ -122,7 +125,9 @@ class RadialRidge(Solver):
             right += design @ wanted[:, tile].T
         matrix[:-1, :-1] += self.ridge * prior
         matrix[np.diag_indices_from(matrix)] *= 1 + JITTER
-        factor, _ = linalg.lapack.dpotrf(matrix, lower=True)
+        factor, failed = linalg.lapack.dpotrf(matrix, lower=True)
+        if failed:
+            return np.zeros_like(right[:-1]), np.zeros_like(right[-1])
         solution = linalg.lapack.dpotrs(factor, right, lower=True)[0]
         return solution[:-1], solution[-1] - level[:, 0] @ solution[:-1]
 
