@@ -38,7 +38,8 @@ class Recipe:
     solver : Solver
     max_hidden : int
     patience : int
-        Growth ends after this many stages in a row without a held-out gain.
+        Growth ends after this many stages in a row without a held-out gain. With 0
+        it goes past the first block only on a plateau.
     plateau : int
         The last stage up to which growth goes on although nothing has been learnt.
     pool_size : int

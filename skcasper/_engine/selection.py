@@ -208,7 +208,7 @@ class BestStage(Selection):
         # More neurons will not help networks that overfit already.
         if branch.stages[-1].overfitted:
             return "no_gain"
-        if number < 2:
+        if number < 2 and branch.recipe.patience:
             return None
         if number - self.best[branch] >= branch.recipe.patience:
             return "no_gain"

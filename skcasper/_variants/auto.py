@@ -26,7 +26,7 @@ MEDIUM, LONG = 8000, 100_000
 # Step sizes and penalties were tuned on this many rows, and are scaled from there.
 TUNED_ROWS = 3000
 # The mean of the networks gains more from a stage than each does on its own fold.
-MIN_GAIN = 0.0005
+MIN_GAIN = 0.002
 # A gain of under a fifth is a plateau, unless it is this many standard errors: then the
 # signal is merely weak.
 PLATEAU, WEAK_EVIDENCE = 0.8, 3.5
@@ -34,7 +34,7 @@ BLENDING = Blending(min_part=0.08, max_lag=1.1)
 DETAIL = Detail(
     n_pieces=32,
     min_pieces=3,
-    max_pieces=600,
+    max_pieces=400,
     max_piece_values=2**23,
     height=0.45,
     max_tails=16,
@@ -58,8 +58,8 @@ MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
 # Bounds on stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
-# The neurons of the wide branch's stages. The second gains little on a mixed table, and is
-# grown there only on up to SHORT rows, where it is cheap, or on more than MEDIUM.
+# The neurons of the wide branch's stages. Unless it crosses a plateau, the second is worth
+# its time only on up to SHORT rows, where it is cheap, and from MEDIUM to LONG.
 WIDTHS, MIN_HIDDEN, SHORT = (128, 64), 8, 1500
 FEW_INPUTS, MANY_OUTPUTS = 16, 100
 # The more inputs per row, the more of them fit noise: the lasso on the scales is this many
@@ -202,10 +202,10 @@ def annealed(shape: Shape) -> Annealed:
 
 def wide(shape: Shape) -> Recipe:
     """Suits steps, kinks and local structure."""
-    one_stage = shape.n_rows > LONG or (
-        is_mixed(shape) and SHORT < shape.n_rows <= MEDIUM
-    )
-    max_hidden = WIDTHS[0] if one_stage else sum(WIDTHS)
+    gains = shape.n_rows <= SHORT or MEDIUM < shape.n_rows <= LONG
+    # Parity and its like are not what holds a mixed table back, nor a very long one.
+    crosses = not is_mixed(shape) and shape.n_rows <= LONG
+    max_hidden = sum(WIDTHS) if gains or crosses else WIDTHS[0]
     max_weights = min(MAX_WEIGHTS, WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values)
     return Recipe(
         name="wide",
@@ -213,7 +213,7 @@ def wide(shape: Shape) -> Recipe:
         blocks=Blocks("relu", START, widths=WIDTHS, depth=2),
         solver=annealed(shape),
         max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
-        patience=1,
+        patience=int(gains),
         plateau=6,
         refit=True,
         cap=CAP,
@@ -239,6 +239,7 @@ def smooth(shape: Shape) -> Recipe:
         solver=replace(MARQUARDT, max_rows=max_rows),
         # On a mixed table only its linear network, which is exact, is worth the time.
         max_hidden=0 if is_mixed(shape) else SMOOTH_HIDDEN,
+        patience=1,
         plateau=3,
         max_weights=max_weights
         + min(WEIGHTS_PER_INPUT * shape.n_inputs, MAX_INPUT_WEIGHTS),

@@ -154,7 +154,7 @@ class Annealed(Descent):
     def _dropout_rate(self, network: Network, plan: Plan) -> float:
         n_grown = network.n_hidden - plan.layout.n_trunk
         noise = 0 if plan.plateau else min(plan.unexplained / self.noisy, 1)
-        return self.dropout * noise**0.5 * min(n_grown / FULL_DROPOUT_NEURONS, 1)
+        return self.dropout * noise * min(n_grown / FULL_DROPOUT_NEURONS, 1)
 
     def _start_scales(
         self, network: Network, data: Data, plan: Plan, optimizer: ScaledAdam
