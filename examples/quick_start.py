@@ -2,12 +2,15 @@
 Quick start
 ===========
 
-Cross-validate the defaults beside scikit-learn's MLP on four real tables. The MLP gets
-standardised inputs and targets. The cascades get the tables as they are.
+Fit a table as it comes from a file, and then cross-validate the defaults beside
+scikit-learn's MLP on three real tables.
 """
 
+import io
 import warnings
 
+import numpy as np
+import pandas as pd
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -18,6 +21,33 @@ from sklearn.preprocessing import StandardScaler
 
 from skcasper import CasperClassifier, CasperRegressor
 
+# %%
+# Generated sales, with a date, a category, prices spelt as text and gaps.
+rng = np.random.default_rng(0)
+day = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(365, size=1000), "D")
+shop, price = rng.choice(["Ayr", "Bath", "Cork"], 1000), rng.uniform(2, 9, 1000)
+sold = (20 + 10 * (shop == "Bath") + 15 * (day.day_of_week >= 5)) / np.sqrt(price)
+sales = {
+    "day": day.strftime("%d/%m/%Y"),
+    "shop": shop,
+    "price": ["" if i % 50 == 0 else f"${value:.2f}" for i, value in enumerate(price)],
+    "sold": sold + rng.normal(size=1000),
+}
+X = pd.read_csv(io.StringIO(pd.DataFrame(sales).to_csv(index=False)))
+y = X.pop("sold")
+
+model = CasperRegressor(random_state=0).fit(X, y)
+print(X[:3].assign(predicted=model.predict(X[:3]).round(1), sold=y[:3].round(1)))
+print(f"out-of-fold R2: {model.oob_score_:.3f}")
+print("90% interval for the first row:", model.predict_interval(X[:1]).round(1))
+print(
+    "importances:",
+    dict(zip(X, model.feature_importances_.round(2).tolist(), strict=True)),
+    end="\n\n",
+)
+
+# %%
+# The MLP gets standardised inputs and targets. The cascades get the tables as they are.
 warnings.simplefilter("ignore", ConvergenceWarning)  # the MLP's
 
 regressors = {
@@ -37,7 +67,6 @@ print(f"{'table':15}{'metric':10}{'model':8}{'score':>7}{'fit':>8}")
 for table, metric, models in [
     ("diabetes", "r2", regressors),
     ("breast_cancer", "accuracy", classifiers),
-    ("wine", "accuracy", classifiers),
     ("digits", "accuracy", classifiers),
 ]:
     X, y = getattr(datasets, f"load_{table}")(return_X_y=True)
