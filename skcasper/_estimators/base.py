@@ -132,10 +132,8 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
 
     def _partial_fit(self, task: Task[Any], given: Given) -> Self:
         variant = self._variant(check_params(self.get_params(deep=False)))
-        model, callbacks = (
-            vars(self).get("_model"),
-            Callbacks(self, given, self._attributes),
-        )
+        model = vars(self).get("_model")
+        callbacks = Callbacks(self, given, self._attributes)
         checkpoint = self._resumed_checkpoint() if model else self._new_checkpoint()
         result = partial_fit(task, variant, given, model, checkpoint, callbacks)
         if isinstance(result, Fitted):
