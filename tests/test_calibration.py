@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skcasper import CasperRegressor
-from skcasper._calibration import correction
 from skcasper._engine.losses import SquaredError
+from skcasper._fit.correction import correction
 
 
 @pytest.mark.parametrize(("share", "factor"), [(0.5, 1), (4, 0.25), (-1, 0)])

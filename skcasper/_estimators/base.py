@@ -16,11 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.reading import Given
 from .._data.tasks import Task
-from .._fit import Fitted, fit
+from .._fit.concluding import Fitted
+from .._fit.pipeline import fit
+from .._fit.updates import partial_fit, warm_start
 from .._model import Checkpoint, Model
 from .._settings import Settings
 from .._storage import from_stored, to_stored
-from .._updates import partial_fit, warm_start
 from .._variants.auto import Auto
 from .._variants.base import Variant
 from .._variants.published import PUBLISHED, Published

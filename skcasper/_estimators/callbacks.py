@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._data.reading import Given
-from .._fit import Fitted
+from .._fit.concluding import Fitted
 
 
 class Callbacks:

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.checks import check_labels
 from .._data.reading import Given
 from .._data.tasks import Classification
-from .._fit import Fitted
+from .._fit.concluding import Fitted
 from .base import BaseCasper, has_partial_fit
 
 

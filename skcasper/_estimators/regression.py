@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.reading import Given
 from .._data.tasks import Regression
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
-from .._fit import Fitted
+from .._fit.concluding import Fitted
 from .._uncertainty.predicting import deviations, intervals
 from .base import BaseCasper, has_partial_fit
 from .params import check_choice

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._engine.growth import Growth
+from .._engine.growth import Growth
 
 
 class HeldOut(NamedTuple):

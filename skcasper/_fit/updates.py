@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from . import _fit
-from ._data.fingerprints import beyond, fingerprints
-from ._data.reading import Given, Rows, splits_of
-from ._data.replay import Replay
-from ._data.table import Sample
-from ._data.tasks import Task
-from ._features.numbers import Filled, Standardised
-from ._fit import Fitted, Watcher
-from ._model import Checkpoint, Model
-from ._variants.base import Variant
-from ._variants.resuming import Earlier
+from .._data.fingerprints import beyond, fingerprints
+from .._data.reading import Given, Rows, splits_of
+from .._data.replay import Replay
+from .._data.table import Sample
+from .._data.tasks import Task
+from .._features.numbers import Filled, Standardised
+from .._model import Checkpoint, Model
+from .._variants.base import Variant
+from .._variants.resuming import Earlier
+from .concluding import Fitted
+from .pipeline import Watcher, fit, learn
+from .preparing import read
 
 # New networks cannot beat a model of a long stream that has learnt this many times their
 # rows, unless this share of the new rows has levels that the others lack.
@@ -33,7 +34,7 @@ def warm_start(
     watcher: Watcher,
 ) -> Fitted:
     """Fit again. The model counts only if it has learnt rows that are not given."""
-    rows = _fit.read(task, variant, given, model.schema)
+    rows = read(task, variant, given, model.schema)
     train, known = rows.samples[0], checkpoint.seen
     counted, prints = train.weight > 0, fingerprints(train)
     if known is None:
@@ -42,13 +43,13 @@ def warm_start(
         n_given = int(np.sum(~beyond(known, np.sort(prints[counted]))))
         covered = n_given >= checkpoint.n_rows
     if covered:
-        return _fit.fit(task, variant, given, checkpoint, watcher)
+        return fit(task, variant, given, checkpoint, watcher)
 
     unseen = counted.copy()
     unseen[counted] = beyond(prints[counted], known)
     adapted = Earlier.adapted(model, rows.schema, task.extend(model.target, train))
     earlier = Earlier(adapted, unseen, checkpoint.n_rows)
-    fitted = _fit.learn(task, variant, rows, checkpoint, watcher, earlier)
+    fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
     if not fitted.report.learnt:
         return fitted
     seen = np.sort(np.r_[known, prints[unseen]])
@@ -78,9 +79,7 @@ def partial_fit(
 
     While the sample has every row, that is a new fit. Afterwards the model goes on.
     """
-    schema, [batch], *_ = _fit.read(
-        task, variant, [given], model.schema if model else None
-    )
+    schema, [batch], *_ = read(task, variant, [given], model.schema if model else None)
     replay = Replay.of(batch, complete=model is None)
     replay = checkpoint.replay.then(replay) if checkpoint.replay else replay
     sample, earlier = replay.sample, None
@@ -97,7 +96,7 @@ def partial_fit(
 
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
     rows = Rows(schema, [sample], splits=splits)
-    fitted = _fit.learn(task, variant, rows, checkpoint, watcher, earlier)
+    fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
     replay = replay.tried(fitted.report.learnt, checkpoint.seed)
     return fitted._replace(checkpoint=replace(fitted.checkpoint, replay=replay))
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ._engine.committee import Committee
-from ._engine.losses import Loss
+from .._engine.committee import Committee
+from .._engine.losses import Loss
 
 
 class Correction(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ._data.schema import Schema
-from ._engine.losses import Loss
-from ._engine.monotone import MUTED
-from ._features.encoder import Encoder
-from ._features.numbers import Gaps, Tails
-from ._features.sparse import SparseGaps
+from .._data.schema import Schema
+from .._engine.losses import Loss
+from .._engine.monotone import MUTED
+from .._features.encoder import Encoder
+from .._features.numbers import Gaps, Tails
+from .._features.sparse import SparseGaps
 
 
 def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Fitting, from the checked parameters to a model. Start at ``pipeline.py``."""

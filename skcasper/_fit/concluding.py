@@ -1,0 +1,107 @@
+"""The steps after growth: calibrate, and put the results together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.fingerprints import fingerprints
+from .._engine.growth import Growth
+from .._explanation.summary import Summary
+from .._model import Checkpoint, Model
+from .._uncertainty.fitting import fit_uncertainty
+from .correction import correction
+from .preparing import Setup
+from .report import HeldOut, Report, report
+
+# A model that stays as it was keeps its intervals too, unless this many new rows judged it.
+FEW_JUDGES = 200
+# Raw scores enough to check the one factor of a classifier.
+CALIBRATION_VALUES = 500_000
+
+
+class Fitted(NamedTuple):
+    model: Model[Any]
+    checkpoint: Checkpoint
+    report: Report
+
+
+def calibrate(setup: Setup, growth: Growth) -> None:
+    """Correct the last model's shares and offset on its own training rows."""
+    (_, variant, rows, targets, folds, encoder, *_), selection = setup, growth.selection
+    logged, validated = targets.loss.link == "log", len(rows.samples) > 1
+    if selection.keeps_incumbent or not (variant.calibrates or logged):
+        return
+    model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
+    kept = folds.train[-1][
+        : CALIBRATION_VALUES // len(targets.y) if targets.loss.classifies else None
+    ]
+    raw = model.raw(rows.samples[0].table, kept).T
+    weight = folds.weight[kept] / folds.weight[kept].mean()
+    # An offset that validation rows chose may know of a shift, and stays if it can.
+    found = correction(
+        raw, targets.y[:, kept], weight, targets.loss, logged or not validated
+    )
+    growth.committees[-1] = found.apply(growth.committees[-1])
+    if validated and selection.held:  # these rows are scored by the model itself
+        held, raw = selection.held
+        selection.held = held, found.factor * raw + found.shift[:, None]
+
+
+def conclude(setup: Setup, growth: Growth) -> Fitted:
+    """Return the best model so far, and what its held-out rows say about it."""
+    task, _, rows, targets, folds, encoder, *_ = setup
+    held_out = None
+    if growth.selection.held:
+        sample = rows.samples[-1]
+        judged, raw = folds.spread(*growth.selection.held)
+        score = task.score(targets.target, raw, sample.y[judged], sample.weight[judged])
+        held_out = HeldOut(len(sample.y), judged, raw, float(score))
+    views = {view for committee in growth.committees for view in committee.views}
+    model = Model(
+        rows.schema, encoder.only(views), targets.target, tuple(growth.committees)
+    )
+    learnt = not (setup.earlier and growth.selection.keeps_incumbent)
+    return Fitted(
+        annotate(model, setup, growth.selection.held, learnt),
+        _checkpoint(setup, growth, learnt),
+        report(growth, held_out, learnt),
+    )
+
+
+def annotate(
+    model: Model[Any],
+    setup: Setup,
+    held: tuple[np.ndarray, np.ndarray] | None,
+    learnt: bool,
+) -> Model[Any]:
+    """Add what a model's explanations and intervals need to know of the rows."""
+    tables, folds = [sample.table for sample in setup.rows.samples], setup.folds
+    if setup.earlier and not learnt and (not held or len(held[0]) < FEW_JUDGES):
+        kept = setup.earlier.model
+        if kept.summary.spreads is not None:
+            return replace(model, summary=kept.summary, uncertainty=kept.uncertainty)
+    model = replace(model, summary=Summary.fit(model.explainer, tables[0], folds))
+    if setup.targets.loss.classifies:
+        return model
+    y = setup.targets.y
+    return replace(model, uncertainty=fit_uncertainty(model, tables, y, folds, held))
+
+
+def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
+    checkpoint = replace(setup.checkpoint, replay=None)
+    earlier, train = setup.earlier, setup.rows.samples[0]
+    if not learnt:
+        return checkpoint
+    seen = np.sort(fingerprints(train)[train.weight > 0])
+    if earlier:
+        return replace(
+            checkpoint, seen=seen, n_rows=earlier.n_rows + int(earlier.unseen.sum())
+        )
+    checkpoint = replace(checkpoint, seen=seen, n_rows=len(seen))
+    if not setup.variant.settings.warm_start:
+        return checkpoint
+    stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
+    return replace(checkpoint, stages=stages, first=growth.committees[0])
