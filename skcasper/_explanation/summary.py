@@ -13,7 +13,7 @@ from .explainer import Explainer
 
 # Rows enough to rank the columns; a sparse table's are rarer. Several outputs take a pass
 # each, and get fewer rows.
-DENSE_ROWS, SPARSE_ROWS = 500, 4000
+DENSE_ROWS, SPARSE_ROWS, MIN_ROWS = 500, 4000, 20
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Summary:
     def fit(cls, explainer: Explainer, table: Table, folds: Folds) -> Summary:
         n_outputs = explainer.n_outputs
         most = SPARSE_ROWS if sparse.issparse(table.numbers) else DENSE_ROWS
-        rows = folds.train[-1][: int(np.ceil(most / n_outputs**0.5))]
+        rows = folds.train[-1][: np.clip(3 * most // n_outputs, MIN_ROWS, most)]
         table, weight = table.take(rows), folds.weight[rows] / folds.weight[rows].sum()
         inputs = explainer.inputs(table)
         means = {
