@@ -47,6 +47,16 @@ def test_widths_follow_the_noise_and_its_skew(model):
     assert np.median((high / -low)[scale < -1]) < 1 / 1.4
 
 
+def test_widths_follow_a_column_that_the_prediction_ignores():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (1000, 2))
+    y = np.abs(X[:, 0]) * rng.normal(size=1000)
+    model = quick("Regressor", "auto").fit(np.r_[X, X], np.r_[y, -y])
+    assert np.ptp(model.predict(X)) < 0.01
+    quiet, loud = np.ptp(model.predict_interval([[0.1, 0], [-1.9, 0]]), axis=1)
+    assert loud > 3 * quiet
+
+
 def test_std_matches_the_errors_and_grows_away_from_the_rows():
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 3, (1000, 1)) * rng.choice([-1, 1], (1000, 1))

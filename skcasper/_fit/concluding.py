@@ -86,8 +86,9 @@ def annotate(
     model = replace(model, summary=Summary.fit(model.explainer, tables[0], folds))
     if setup.targets.loss.classifies:
         return model
-    y = setup.targets.y
-    return replace(model, uncertainty=fit_uncertainty(model, tables, y, folds, held))
+    plain, y = setup.encoder.only(["plain"]), setup.targets.y
+    uncertainty = fit_uncertainty(model, plain, tables, y, folds, held)
+    return replace(model, uncertainty=uncertainty)
 
 
 def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:

@@ -85,7 +85,7 @@ PARTS: dict[str, tuple[type, str]] = {
     # Uncertainty
     "uncertainty": (
         Uncertainty,
-        "steps pieces noises regions scale spreads signed held_out",
+        "encoder noises regions scale spreads signed held_out",
     ),
     "scale": (Scale, "target logged"),
     "noise": (Noise, "pieces quantiles nominal needed"),

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._data.folds import Folds
+from .._data.schema import Schema
 from .._data.table import Table
 from .._data.targets import Quantities
 from .._features.effects import Effects
-from .._features.shapes import PiecewiseLinear, Whitened
+from .._features.encoder import Encoder, Step, View
+from .._features.numbers import Numbers
 from .._model import Model
 from .noise import Noise, Residuals, fit_pieces
 from .regions import Regions
-from .uncertainty import Scale, Uncertainty, joined
+from .uncertainty import INPUTS, Scale, Uncertainty
 
 # Rows enough for the residuals of one output, and the fewest for each of many.
 MAX_ROWS, MIN_ROWS = 12_000, 1000
@@ -29,6 +32,7 @@ N_PARTS = 4
 
 def fit_uncertainty(
     model: Model[Quantities],
+    encoder: Encoder,
     tables: list[Table],
     y: np.ndarray,
     folds: Folds,
@@ -39,6 +43,8 @@ def fit_uncertainty(
     Parameters
     ----------
     model : Model
+    encoder : Encoder
+        With one view. The noise may depend on columns that the model does not read.
     tables : list of Table
         The training rows, and any validation rows.
     y : ndarray of shape (n_outputs, n_rows)
@@ -59,7 +65,9 @@ def fit_uncertainty(
     signed = seen.min(axis=0) < (-target.centre / target.scale).astype(y.dtype)
     seen = np.log(seen) if scale.logged else seen
 
-    steps, pieces, inputs = _fit_inputs(model, table)
+    importances, most = model.summary.spreads, int(np.ceil(MAX_PIECES / len(y) ** 0.5))
+    assert importances is not None
+    encoder, inputs = _fit_inputs(encoder, model.schema, table, importances, most)
     weight, parts = folds.weight[rows] / folds.weight[rows].mean(), _parts(folds, rows)
     final = cache(lambda: scale.of_raw(model.raw(table, np.arange(len(rows)))))
     predicted = scale.of_raw(held[1].T[used]) if held else final()
@@ -72,49 +80,41 @@ def fit_uncertainty(
         return Noise.fit(Residuals(inputs, weight, parts, *own, lambda: final()[:, j]))
 
     noises = tuple(map(fit_noise, range(len(y))))
-    assert model.summary.spreads is not None
-    importances = model.summary.spreads[model.schema.number_columns]
+    importances = importances[model.schema.number_columns]
     regions = Regions.fit(tables[0].take(train[:REGION_ROWS]), importances)
     spreads = seen.std(axis=0)
-    return Uncertainty(
-        steps, pieces, noises, regions, scale, spreads, signed, bool(held)
-    )
+    return Uncertainty(encoder, noises, regions, scale, spreads, signed, bool(held))
 
 
 def _fit_inputs(
-    model: Model[Quantities], table: Table
-) -> tuple[tuple[str, ...], PiecewiseLinear, np.ndarray]:
-    """Cut each quantity that the networks read into pieces, the most important first."""
-    encoder, one_row, steps = model.encoder, table.take(slice(1)), []
-    for name in (
-        s for m in model.stages[-1].members for s in encoder.views[m.view].steps
-    ):
-        feature = encoder.steps[name].feature
-        name = encoder.steps[name].sources[0] if isinstance(feature, Whitened) else name
-        # A training row's own target is in its target encoding.
-        if not (
-            name in steps
-            or feature.detail
-            or feature.costly
-            or isinstance(feature, Effects)
-            or sparse.issparse(encoder.values(name, one_row, float, {}))
-        ):
-            steps.append(name)
-    outputs = [o for name in steps for o in encoder.outputs(name, model.schema)]
-    firsts = {output: place for place, output in reversed(list(enumerate(outputs)))}
-    assert model.summary.spreads is not None
-    order = np.argsort(
-        -model.summary.spreads[[o.column for o in firsts]], kind="stable"
-    )
-    most = int(np.ceil(MAX_PIECES / model.target.n_outputs**0.5))
-    places = np.array(list(firsts.values()), int)[order[:most]]
+    encoder: Encoder, schema: Schema, table: Table, importances: np.ndarray, most: int
+) -> tuple[Encoder, np.ndarray]:
+    """Cut the quantities in an encoder's one view into at most so many pieces.
 
-    values = joined(encoder, tuple(steps), table)[:, places]
+    Returns an encoder that ends in those pieces, and their values for the table.
+    """
+    [view], known = encoder.views.values(), dict[str, Any]()
+    features = {name: encoder.steps[name].feature for name in view.steps}
+    # A training row's own target is in its target encoding.
+    steps = tuple(
+        name
+        for name, feature in features.items()
+        if not (feature.costly or isinstance(feature, Effects))
+        and not sparse.issparse(encoder.values(name, table, float, known))
+    )
+    outputs = [output for name in steps for output in encoder.outputs(name, schema)]
+    if not outputs:
+        return Encoder({INPUTS: Step(Numbers(np.zeros(0, int)))}, {}), np.zeros(
+            (table.n_rows, 0), "f"
+        )
+    places = np.argsort(-importances[[o.column for o in outputs]], kind="stable")[:most]
+    values = encoder.joined(steps, table, float, known)[:, places].astype(float)
     pieces = fit_pieces(values, np.linspace(0, 1, N_PIECES + 1), 1.0)
     if len(pieces.sources) > most:
         pieces = fit_pieces(values, np.linspace(0, 1, most // len(places) + 1), 1.0)
-    inputs = pieces.transform(values, np.float32)
-    return tuple(steps), replace(pieces, sources=places[pieces.sources]), inputs
+    step = Step(replace(pieces, sources=places[pieces.sources]), steps)
+    whole = Encoder(encoder.steps | {INPUTS: step}, {INPUTS: View((INPUTS,), False)})
+    return whole.only([INPUTS]), pieces.transform(values, np.float32)
 
 
 def _parts(folds: Folds, rows: np.ndarray) -> np.ndarray:

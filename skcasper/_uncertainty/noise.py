@@ -22,7 +22,7 @@ N_CALIBRATED = 40
 MIN_ATOM = 0.2
 # The final networks, averaged, miss by less than each did on its fold: by this many times
 # their variance, up to this share of the noise's. Measured on tables.
-AVERAGING_GAIN, MAX_DISAGREEMENT = 3.0, 0.06
+AVERAGING_GAIN, MAX_DISAGREEMENT = 4.5, 0.04
 
 
 class Residuals(NamedTuple):
@@ -78,7 +78,7 @@ class Noise:
         for part in np.unique(rows.parts):
             test = rows.parts == part
             train = test if test.all() else ~test
-            weight = rows.weight[train]
+            weight = rows.weight[train] / rows.weight[train].mean()
             fits.append(Quantiles.fit(inputs[train], residuals[train], weight))
             levels[test] = level_of(fits[-1].predict(inputs[test]), residuals[test])
         quantiles = Quantiles(

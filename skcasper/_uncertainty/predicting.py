@@ -29,7 +29,7 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
 
     def of_chunk(chunk: Table) -> np.ndarray:
         raw = model.raw(chunk, np.arange(chunk.n_rows))
-        return uncertainty.interval(model.encoder, chunk, raw, level)
+        return uncertainty.interval(chunk, raw, level)
 
     bounds = model.over_chunks(X, of_chunk)
     return bounds[:, 0] if model.target.flat else bounds
@@ -40,7 +40,7 @@ def deviations(model: Model[Quantities], X: Any) -> np.ndarray:
     uncertainty, explainer = _uncertainty(model), model.explainer
     std = model.over_chunks(
         X,
-        lambda chunk: uncertainty.std(model.encoder, chunk, *explainer.moments(chunk)),
+        lambda chunk: uncertainty.std(chunk, *explainer.moments(chunk)),
     )
     return std[:, 0] if model.target.flat else std
 

@@ -66,7 +66,7 @@ class Quantiles:
             )
         doubt = 1 / (1 + (len(y) / FEW_ROWS) ** 2)
         shape *= 1 - doubt
-        shape[0] += doubt * LEVELS * np.mean(np.abs(y)) * (np.pi / 2) ** 0.5
+        shape[0] += doubt * LEVELS * np.quantile(np.abs(y), 2 * ndtr(1) - 1)
         return cls(scale, shape)
 
     def predict(self, inputs: np.ndarray) -> np.ndarray:

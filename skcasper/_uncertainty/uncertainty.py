@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from .._data.table import Table
 from .._data.targets import Quantities
 from .._engine.losses import INVERSE_LINKS
 from .._features.encoder import Encoder
-from .._features.shapes import PiecewiseLinear
 from .noise import Noise
 from .regions import Regions
 
+INPUTS = "inputs of the noise"
 # A standard deviation is that of the normal distribution with the same 95% interval.
 STD_LEVEL = 1.96
 # About this many standard deviations outside the training rows, a prediction is taken to
@@ -55,9 +55,8 @@ class Uncertainty:
 
     Attributes
     ----------
-    steps : tuple of str
-        The encoder's steps from which ``pieces`` makes the inputs of the noise.
-    pieces : PiecewiseLinear
+    encoder : Encoder
+        Its step `INPUTS` gives those of the noise. It shares features with the model's.
     noises : tuple of Noise
     regions : Regions
     scale : Scale
@@ -69,8 +68,7 @@ class Uncertainty:
         False if the residuals were those of training rows.
     """
 
-    steps: tuple[str, ...]
-    pieces: PiecewiseLinear
+    encoder: Encoder
     noises: tuple[Noise, ...]
     regions: Regions
     scale: Scale
@@ -78,36 +76,27 @@ class Uncertainty:
     signed: np.ndarray
     held_out: bool
 
-    def renamed(self, names: dict[str, str]) -> Uncertainty:
-        """Follow a renaming of the encoder's steps."""
-        return replace(self, steps=tuple(names[step] for step in self.steps))
-
-    def interval(
-        self, encoder: Encoder, table: Table, raw: np.ndarray, level: float
-    ) -> np.ndarray:
+    def interval(self, table: Table, raw: np.ndarray, level: float) -> np.ndarray:
         """Return the shape (n_rows, n_outputs, 2), given raw scores and a normal score."""
-        low, median, high = self._bounds(encoder, table, raw, level, 0.0)
+        low, median, high = self._bounds(table, raw, level, 0.0)
         low = np.where(self.signed, low, np.maximum(low, np.minimum(median, 0)))
         bounds = np.stack([low, high], axis=2)
         return bounds.clip(0) if self.scale.target.link == "log" else bounds
 
-    def std(
-        self, encoder: Encoder, table: Table, raw: np.ndarray, variance: np.ndarray
-    ) -> np.ndarray:
+    def std(self, table: Table, raw: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """Return the shape of ``raw``, given that ``variance`` among the networks."""
         variance = self.scale.of_variance(variance, raw)
-        low, _, high = self._bounds(encoder, table, raw, STD_LEVEL, variance)
+        low, _, high = self._bounds(table, raw, STD_LEVEL, variance)
         return (high - low) / (2 * STD_LEVEL)
 
     def _bounds(
         self,
-        encoder: Encoder,
         table: Table,
         raw: np.ndarray,
         level: float,
         variance: Any,
     ) -> np.ndarray:
-        inputs = self.pieces.transform(joined(encoder, self.steps, table), float)
+        inputs = self.encoder.values(INPUTS, table, float, {})
         predicted = self.scale.of_raw(raw)
         pairs = zip(self.noises, predicted.T, strict=True)
         low, median, high = np.dstack([n.offsets(p, inputs, level) for n, p in pairs])
@@ -121,10 +110,3 @@ class Uncertainty:
             np.hypot(high - median, added),
         )
         return self.scale.to_user(predicted + median + reach)
-
-
-def joined(encoder: Encoder, steps: tuple[str, ...], table: Table) -> np.ndarray:
-    """Return some dense steps' outputs side by side, in float64."""
-    known: dict[str, Any] = {}
-    parts = [encoder.values(name, table, float, known) for name in steps]
-    return np.hstack([np.empty((table.n_rows, 0)), *parts])

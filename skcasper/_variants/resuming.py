@@ -64,14 +64,11 @@ class Earlier:
         adapted: Model[Any] = Model(schema, encoder, target, (stage,))
         if target.n_outputs != model.target.n_outputs:
             return adapted
-        names, known = (
-            dict(zip(used.steps, encoder.steps, strict=True)),
-            model.uncertainty,
-        )
+        names = dict(zip(used.steps, encoder.steps, strict=True))
         return replace(
             adapted,
             summary=model.summary.renamed(names),
-            uncertainty=known and known.renamed(names),
+            uncertainty=model.uncertainty,
         )
 
     @property
