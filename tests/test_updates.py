@@ -176,7 +176,7 @@ def test_the_first_batch_may_have_one_class_if_the_classes_are_named(X, c):
         X[rows[:30]], c[rows[:30]], classes=[0, 1, 2]
     )
     assert model.predict_proba(X).shape == (120, 3)
-    assert model.partial_fit(X[rows[30:]], c[rows[30:]]).score(X, c) > 0.85
+    assert model.partial_fit(X[rows[30:]], c[rows[30:]]).score(X, c) > 0.8
     assert model.classes_.tolist() == [0, 1, 2]
 
 

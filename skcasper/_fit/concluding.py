@@ -35,9 +35,9 @@ def calibrate(setup: Setup, growth: Growth) -> None:
     if selection.keeps_incumbent or not (variant.calibrates or logged):
         return
     model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
-    kept = folds.train[-1][
-        : CALIBRATION_VALUES // len(targets.y) if targets.loss.classifies else None
-    ]
+    kept = folds.train[-1]
+    if targets.loss.classifies:
+        kept = kept[: CALIBRATION_VALUES // len(targets.y)]
     raw = model.raw(rows.samples[0].table, kept).T
     weight = folds.weight[kept] / folds.weight[kept].mean()
     # An offset that validation rows chose may know of a shift, and stays if it can.
