@@ -96,6 +96,13 @@ def test_intervals_stay_in_the_range_of_a_log_link(loss):
     assert covered.mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_an_exact_fit_is_covered_and_a_wild_target_is_ignored(X, y):
+    exact = quick("Regressor", "auto").fit(X, X[:, 0])
+    assert inside(exact.predict_interval(X), X[:, 0]).mean() > 0.9
+    robust = quick("Regressor", "auto", loss="huber").fit(X, np.r_[1e12, y[1:]])
+    assert robust.predict(2 * X, return_std=True)[1].max() < 100
+
+
 def test_coverage_is_that_of_the_weighted_rows():
     rng = np.random.default_rng(0)
     X, heavy = rng.normal(size=(2000, 2)), rng.random(2000) < 0.5

@@ -13,6 +13,7 @@ from .._data.folds import Folds
 from .._data.schema import Schema
 from .._data.table import Table
 from .._data.targets import Quantities
+from .._engine.statistics import Distribution
 from .._features.effects import Effects
 from .._features.encoder import Encoder, Step, View
 from .._features.numbers import Numbers
@@ -82,7 +83,7 @@ def fit_uncertainty(
     noises = tuple(map(fit_noise, range(len(y))))
     importances = importances[model.schema.number_columns]
     regions = Regions.fit(tables[0].take(train[:REGION_ROWS]), importances)
-    spreads = seen.std(axis=0)
+    spreads = np.array([_spread(column) for column in seen[len(train) :].T])
     return Uncertainty(encoder, noises, regions, scale, spreads, signed, bool(held))
 
 
@@ -115,6 +116,10 @@ def _fit_inputs(
     step = Step(replace(pieces, sources=places[pieces.sources]), steps)
     whole = Encoder(encoder.steps | {INPUTS: step}, {INPUTS: View((INPUTS,), False)})
     return whole.only([INPUTS]), pieces.transform(values, np.float32)
+
+
+def _spread(y: np.ndarray) -> float:
+    return y.clip(*Distribution(y, np.ones(len(y))).fences()).std()
 
 
 def _parts(folds: Folds, rows: np.ndarray) -> np.ndarray:

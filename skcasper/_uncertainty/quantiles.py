@@ -20,6 +20,8 @@ SIZE_FLOOR = 0.2
 N_STEPS, FIRST_STEP, FADE = 20, 0.5, 0.15
 # Few rows say little about the tails, so on this many a normal shape has half the say.
 FEW_ROWS = 100
+# This many rows at either end cannot set a quantile, as they may be mistyped.
+MAX_WILD = 2
 # Quantiles lie this far apart per level, relative to the scale, even where targets tie.
 MIN_SLOPE = 0.02
 
@@ -51,6 +53,8 @@ class Quantiles:
         sizes += SIZE_FLOOR * (np.median(sizes) or sizes.mean()) + 1e-12
         scale = inverse @ (weighted @ np.log(sizes, dtype="f"))
         y = (residuals / np.exp(inputs @ scale)).astype("f")
+        n_wild = min(MAX_WILD, len(y) // 10)
+        y = y.clip(*np.sort(y)[[n_wild, -1 - n_wild]])
 
         seen, shape = Distribution(y, weight), np.zeros((len(scale), len(LEVELS)), "f")
         shares, around = ndtr(LEVELS).astype("f"), ndtr(LEVELS + [[-0.3], [0.3]])

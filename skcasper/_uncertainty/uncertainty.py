@@ -20,6 +20,8 @@ STD_LEVEL = 1.96
 # About this many standard deviations outside the training rows, a prediction is taken to
 # be off by as much as the targets vary.
 REACH = 0.7
+# Residuals were measured in float32, so even an exact fit is this unsure.
+ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class Uncertainty:
     regions : Regions
     scale : Scale
     spreads : ndarray of shape (n_outputs,)
-        The targets' standard deviations on that scale.
+        The targets' standard deviations on that scale, without wild ones.
     signed : bool ndarray of shape (n_outputs,)
         Whether any target was negative.
     held_out : bool
@@ -103,7 +105,8 @@ class Uncertainty:
         far = np.outer(
             np.log1p((self.regions.distance(table) / REACH) ** 2), self.spreads
         )
-        added = level * np.sqrt(far**2 + variance)
+        rounding = ROUNDING * (self.spreads + np.abs(predicted))
+        added = level * np.sqrt(far**2 + rounding**2 + variance)
         reach = (
             -np.hypot(median - low, added),
             0 * median,
