@@ -166,8 +166,10 @@ class Encoder:
                 found[name][start : start + tile.n_rows] = matrix
             start += tile.n_rows
         return {
-            name: sparse.vstack(matrix, "csr") if isinstance(matrix, list) else matrix
-            for name, matrix in found.items()
+            name: sparse.csr_array(sparse.vstack(parts))
+            if isinstance(parts, list)
+            else parts
+            for name, parts in found.items()
         }
 
     def overlays(
