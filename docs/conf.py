@@ -21,7 +21,7 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator",
     "exclude-members": "set_fit_request,set_predict_request,set_score_request,"
-    "get_metadata_routing,score",
+    "set_partial_fit_request,get_metadata_routing,score",
 }
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
