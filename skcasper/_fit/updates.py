@@ -91,7 +91,7 @@ def partial_fit(
         task = task.knowing(target)
         if not replay.complete:
             adapted = Earlier.adapted(model, schema, task.extend(target, sample))
-            thorough = _is_thorough(replay, checkpoint.n_rows)
+            thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
             earlier = Earlier(adapted, replay.unseen, checkpoint.n_rows, thorough)
 
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)

@@ -25,6 +25,8 @@ from .._model import Model
 
 # Standard errors by which rows must favour a new model over one that exists.
 MIN_EVIDENCE = 2.0
+# On this many rows a gain by chance can cost next to nothing, and any gain will do.
+MANY_JUDGES = 5000
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,8 @@ class Earlier:
         )
         models = [replace(self.model, stages=(committee,)) for committee in alone]
         raws = [[model.raw(table, rows - first).T for rows in held] for model in models]
-        return Incumbent(self.committee, raws, MIN_EVIDENCE)
+        few = sum(map(len, held)) < MANY_JUDGES
+        return Incumbent(self.committee, raws, MIN_EVIDENCE * few)
 
 
 @dataclass(eq=False)
