@@ -35,17 +35,18 @@ _NAME = "(?P<name>{})\\.?".format(
 )
 _DAY, _YEAR = "(?P<d>00?)(?:st|nd|rd|th|\\.)?", "(?P<y>0000|00)"
 _TIME = (
-    r"(?P<H>00?)(?::?(?P<M>00)(?::?(?P<S>00)(?:[.,](?P<f>0+))?)?)? ?(?P<half>[ap]\.?m\.?)?"
-    r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<east>[-+])(?P<zH>00)(?::?(?P<zM>00))?)?"
+    r"(?P<H>00?)(?:[:.]?(?P<M>00)(?:[:.]?(?P<S>00)(?:[.,](?P<f>0+))?)?)?"
+    # A zone's abbreviation may mean several offsets, so such times stay as written.
+    r" ?(?P<half>[ap]\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|(?-i:[A-Z]{1,4}T))?"
+    r" ?(?:(?P<east>[-+])(?P<zH>00)(?::?(?P<zM>00))?)?"
 )
+_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DATES = [
-    re.compile(
-        rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{date}(?:(?:T|,? | at ){_TIME})?",
-        re.IGNORECASE,
-    )
+    re.compile(rf"{_WEEKDAY}{date}(?:(?:[T:_]|,? | at | - ){_TIME})?", re.IGNORECASE)
     for date in (
         r"(?P<y>0000)(?P<sep>[-/.])(?P<m>00?)(?P=sep)(?P<d>00?)",
         r"(?P<y>0000)(?P<m>00)(?P<d>00)",
+        r"(?P<y>0000)[年년] ?(?P<m>00?)[月월] ?(?P<d>00?)[日일]",
         r"(?P<a>00?)(?P<sep>[-/]|\. ?)(?P<b>00?)(?P=sep)(?P<c>0000|00)",
         rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
         rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
@@ -56,7 +57,7 @@ _DATES = [
         r"(?P<y>0000)[- ]?Q(?P<q>0)$",
         r"Q(?P<q>0)[- ](?P<y>0000)$",
     )
-]
+] + [re.compile(rf"{_WEEKDAY}{_NAME} {_DAY} {_TIME} (?P<y>0000)", re.IGNORECASE)]
 _TIME_OF_DAY = re.compile(rf"(?=0+:|0+ ?[ap]\.?m){_TIME}", re.IGNORECASE)
 _DURATIONS = [
     re.compile(duration, re.IGNORECASE)

@@ -13,17 +13,19 @@ import numpy as np
 from .cells import Cells
 
 _CURRENCY = (
-    r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20bf]|Rs\.?|kr\.?|zł"
+    r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20bf]|R[sp]\.?|kr\.?|zł|Kč"
     r"|USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+    r"|AED|CZK|HKD|HUF|IDR|ILS|KES|KRW|MYR|NGN|PHP|PKR|RMB|RUB|SAR|SGD|THB|TRY|VND"
 )
+_LETTER = r"[^\W\d_]"
 # These patterns match shapes, in which every digit is a 0.
 _NUMERAL = re.compile(
     rf"""'?(?P<bound>[<>]=?|[≤≥~≈])?\ ?(?P<open>\()?(?P<sign>[-+–])?\ ?
     (?P<before>{_CURRENCY})?\ ?(?P<late_sign>-|\()?
-    (?P<digits>0+(?:[.,'’\ ]0+)*\.?|[.,]0+)(?P<exponent>[eE][-+]?0{{1,3}})?
-    (?P<last_sign>[-+])?\ ?
-    (?P<unit>(?!{_CURRENCY})(?:[^\W\d_]|[%‰°"])(?:[^\W\d_]|[/.\ ]){{0,11}}?(?:(?<=m)0)?)??
-    \ ?(?P<after>{_CURRENCY})?(?P<close>\))?""",
+    (?P<digits>0+(?:[.,'’\ ]0+)*\.??|[.,]0+)(?P<exponent>[eE][-+]?0{{1,3}})?
+    (?:[.,][-–]|(?P<last_sign>[-+]))?\ ?(?P<after>(?:{_CURRENCY})(?!{_LETTER}))?\ ?
+    (?P<unit>(?:/\ ?)?(?:{_LETTER}|[%‰°"])(?:{_LETTER}|[/.\ ]|(?<=m)0|(?<=/)0+){{0,19}}?)??
+    \ ?(?P<last>{_CURRENCY})?(?P<close>\))?""",
     re.VERBOSE,
 )
 _DIGITS = {
@@ -148,13 +150,13 @@ def _parse(cells: Cells) -> Iterator[_Group]:
         negative = match["close"] or {"-", "–"} & {
             *match.group("sign", "late_sign", "last_sign")
         }
-        unit = (match["unit"] or "").lower().rstrip(". ").replace("0", "2")
+        unit = cells.texts[places[0]][slice(*match.span("unit"))].lower().rstrip(". ")
         yield _Group(
             places,
             -numbers if negative else numbers,
             marks,
             doubtful,
-            match["before"] or match["after"] or "",
+            match["before"] or match["after"] or match["last"] or "",
             unit.removesuffix("s") if len(unit) > 2 else unit,
             bool(match["bound"]) or match["last_sign"] == "+",
         )

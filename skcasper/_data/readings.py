@@ -20,6 +20,8 @@ from .numerals import NumberSpelling
 # The shares of the filled rows that must be numbers, or times, for that reading. Much
 # text passes for a date by chance, as the season "2010-11" does.
 MIN_NUMBERS, MIN_TIMES = 0.5, 0.9
+# Failing that, this share of the distinct values.
+MIN_READ = 0.9
 # Other cells among numbers are categories, and no slips, from this share of the rows or
 # this many different ones.
 MIN_OTHERS, MIN_DISTINCT_OTHERS = 0.02, 10
@@ -143,7 +145,9 @@ def _find_numbers(
     read, timed = ~np.isnan(numbers), spelt.readable(kind)
 
     spelling: NumberSpelling | Clock = number
-    if filled @ timed > filled @ read and shares @ timed >= MIN_TIMES:
+    # "20240131" is a number too, but few numbers are dates.
+    lead = filled @ timed - filled @ read
+    if (lead >= 0 if kind == "date" else lead > 0) and _prevail(timed, shares, MIN_TIMES):
         try:
             order = spelt.find_order(column.name) if kind == "date" else ""
             times = spelt.times(kind, order, column.name)
@@ -152,7 +156,7 @@ def _find_numbers(
                 return Reading(not column.categorical), False  # no date needs reading
             raise
         spelling, read, codes = Clock.of(times, order), timed, False
-    elif shares @ read < MIN_NUMBERS or (column.categorical and number.is_bare):
+    elif not _prevail(read, shares, MIN_NUMBERS) or (column.categorical and number.is_bare):
         return Reading(), True
     else:
         codes = _may_be_codes(cells, read)
@@ -160,9 +164,19 @@ def _find_numbers(
     frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
     if frequent and np.count_nonzero(read) < MIN_DISTINCT_NUMBERS:
         return Reading(), True
-    marks = tuple(sorted({cells.texts[i] for i in others}))
+    marks = tuple(sorted({*compress(cells.texts, ~read | bounds)} - {""}))
     reading = Reading(True, spelling, marks if len(marks) <= MAX_MARKS else None)
     return reading, bool(codes or frequent)
+
+
+def _prevail(read: np.ndarray, shares: np.ndarray, min_share: float) -> bool:
+    """Say whether the values that were read fill enough rows, or are nearly all values.
+
+    A word or two, such as "never" or "not measured", may fill any share of the rows.
+    """
+    n_read, n_values = np.count_nonzero(read), np.count_nonzero(shares)
+    nearly_all = n_read > max(FEW_LEVELS, MIN_READ * int(n_values))
+    return bool(shares @ read >= min_share or nearly_all)
 
 
 def _may_be_codes(cells: Cells, read: np.ndarray) -> bool:

@@ -48,7 +48,8 @@ def refuse_unreadable(
 ) -> None:
     """Refuse a column in which more cells failed than were read.
 
-    Gaps do not count, and nor do ``marks``, which failed at fit too.
+    Gaps do not count, and nor do ``marks``, which failed at fit too. If there were any,
+    one more is no surprise, even in a batch of one row.
     """
     failed = np.isnan(values)
     n_read = len(values) - failed.sum()
@@ -57,7 +58,7 @@ def refuse_unreadable(
     cells = column.cells
     known = cells.gaps | [text in marks for text in cells.texts]
     failed &= ~known[cells.rows]
-    if failed.sum() > n_read:
+    if failed.sum() > max(n_read, bool(marks)):
         example = cells.texts[cells.rows[failed.argmax()]][:40]
         raise ValueError(
             f"Column {column.name!r} should hold {kind}s, but most of its cells cannot be "

@@ -47,13 +47,15 @@ def seconds(dates):
                     "%d-%b-%y",
                     "%d%b%Y",
                 ),
-                "%A, %B %dth, %Y",
+                *("%A, %B %dth, %Y", "%Y%m%d", "%Y年%m月%d日"),
             ]
         ],
         *[
             (MOMENTS, spelling)
             for spelling in [
                 *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y%m%dT%H%M%S"),
+                *("%Y-%m-%d %H:%M EST", "%a %b %d %H:%M:%S CEST %Y", "%d/%b/%Y:%H:%M:%S"),
+                *("%d.%m.%Y %H.%M", "%Y%m%d_%H%M%S"),
                 *("%m/%d/%Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%d.%m.%Y, %H:%M"),
             ]
         ],
@@ -146,3 +148,10 @@ def test_durations():
     ):
         assert_allclose(read(cells, kind="duration"), expected)
         assert_allclose(read(typed, cells, kind="duration"), expected)
+
+
+def test_dates_are_read_however_many_rows_a_word_fills():
+    X = frame([*DAYS.strftime("%d/%m/%Y"), *["never"] * 300])
+    schema = Schema.fit(X)
+    assert_array_equal(schema.read(X).numbers[:200, 0], seconds(DAYS))
+    assert schema.categories[0].levels == ("never",)

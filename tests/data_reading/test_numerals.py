@@ -39,6 +39,14 @@ def read(fitted, given=None):
         (["300 K", "280 K"], [300, 280]),
         (["80 m²", "95 m²"], [80, 95]),
         (["80 m2", "95 m2"], [80, 95]),
+        (["$900/month", "$1,200/month"], [900, 1200]),
+        (["900 €/m²", "12,5 €/m²"], [900, 12.5]),
+        (["5.1 l/100km", "7 l/100km"], [5.1, 7]),
+        (["5 m3/h", "40 m3/h"], [5, 40]),
+        (["5 miles per gallon", "40 miles per gallon"], [5, 40]),
+        (["CHF 12.-", "CHF 13.50", "CHF 14,–"], [12, 13.5, 14]),
+        (["Rp 5000", "Rp 70"], [5000, 70]),
+        (["1.5M €", "850K €"], [1.5e6, 850e3]),
         (["20 °C", "-3°C"], [20, -3]),
         (["< 1 year", "2 years", "10+ years", "6 months"], [1, 2, 10, 0.5]),
         (["18 kmpl", "19 kmpl", "9 kmpl", "26 km/kg"], [18, 19, 9, NAN]),
@@ -88,3 +96,14 @@ def test_later_cells_are_read_in_the_light_of_fit(fitted, given, expected):
 def test_an_unreadable_column_is_named(given):
     with pytest.raises(ValueError, match="'v' should hold numbers"):
         read(["2 kg", "3 kg"], given)
+
+
+def test_numbers_are_read_however_many_rows_a_word_fills():
+    assert_array_equal(read([*range(40), *["not measured"] * 160])[:40], range(40))
+
+
+def test_a_single_unreadable_cell_is_missing_if_fit_saw_such_cells():
+    assert np.isnan(read(["1", "2", "3", "?"], ["n.d."])).all()
+    for fitted, given in [(["1", "2", "?"], ["red", "blue"]), ([1, 2], ["red"])]:
+        with pytest.raises(ValueError, match="'v' should hold numbers"):
+            read(fitted, given)
