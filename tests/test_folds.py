@@ -63,15 +63,22 @@ def test_copies_of_continuous_rows_share_a_fold(rng, n_columns, same_y):
     assert folds.nunique() == 4
 
 
-@pytest.mark.parametrize("kind", ["numbers", "product", "items"])
+@pytest.mark.parametrize("kind", ["numbers", "product", "items", "keys"])
 def test_every_fold_sees_each_pattern_of_a_discrete_table(rng, kind):
     k = np.arange(120) % 30
     X = {
         "numbers": k[:, None],
         "product": np.c_[k % 2, k % 3, k % 5],
         "items": pd.DataFrame({"item": pd.Categorical(k), "grams": rng.random(30)[k]}),
+        "keys": pd.DataFrame({"a": k // 2, "b": k % 17, "c": k % 7}, dtype="category"),
     }[kind]
     assert (fold_of_each_row(X, k).groupby(k).nunique() == 4).all()
+
+
+def test_the_sales_of_many_items_are_no_copies(rng):
+    k = np.arange(800) % 200
+    X = pd.DataFrame({"item": [f"i{i}" for i in k], "price": rng.random(200)[k]})
+    assert (fold_of_each_row(X, rng.normal(size=800)).groupby(k).nunique() == 4).all()
 
 
 def test_every_fold_sees_a_spike_in_a_continuous_column(rng):

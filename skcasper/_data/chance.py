@@ -15,13 +15,19 @@ MAX_EXCESS = 30
 FEW_VALUES = 16
 # In such a column a value this many times as common as most, such as 0, will recur too.
 MIN_SPIKE = 25
-# A table lists items if one category of up to this many levels sets all else, and this
-# share of them repeat.
-MAX_ITEMS, MIN_REPEATED = 100, 0.9
+# A table lists items if it has just this many categories, or one that sets all else.
+MAX_KEYS = 3
+# They recur if there are this few and this share of them repeat, or if this share of those
+# that repeat differ in their targets, as copies cannot.
+MAX_ITEMS, MIN_REPEATED, MIN_VARIED = 100, 0.9, 0.1
 
 
 def by_chance(
-    table: Table, firsts: np.ndarray, mass: np.ndarray, counts: np.ndarray
+    table: Table,
+    firsts: np.ndarray,
+    mass: np.ndarray,
+    counts: np.ndarray,
+    varied: np.ndarray,
 ) -> np.ndarray:
     """Say which distinct rows are so likely that new data will have them again.
 
@@ -32,11 +38,12 @@ def by_chance(
         A row for each distinct one.
     mass, counts : ndarray of shape (n_distinct,)
         Their summed weights, and how often they occur.
+    varied : bool ndarray of shape (n_distinct,)
+        Whether they occur with different targets.
     """
-    if len(firsts) <= MAX_ITEMS and np.mean(counts > 1) >= MIN_REPEATED:
-        keys = (len(np.unique(codes)) == len(firsts) for codes in table.codes[firsts].T)
-        if any(keys):
-            return np.ones(len(firsts), bool)
+    few = len(firsts) <= MAX_ITEMS and np.mean(counts > 1) >= MIN_REPEATED
+    if (few or varied[counts > 1].mean() >= MIN_VARIED) and _lists_items(table, firsts):
+        return np.ones(len(firsts), bool)
     share = mass / mass.sum()
     margin = np.log(MAX_EXCESS / share)
     for log_chance in _log_chances(table, firsts, share):
@@ -44,6 +51,13 @@ def by_chance(
         if (margin[counts > 1] < 0).all():
             break
     return margin >= 0
+
+
+def _lists_items(table: Table, firsts: np.ndarray) -> bool:
+    n_numbers, n_categories, n_texts = (part.shape[1] for part in table)
+    if not (n_numbers or n_texts) and n_categories <= MAX_KEYS:
+        return True
+    return any(len(np.unique(codes)) == len(firsts) for codes in table.codes[firsts].T)
 
 
 def _log_chances(

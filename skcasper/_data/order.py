@@ -62,8 +62,9 @@ def order_rows(
     new_x, run = starts.copy(), starts.cumsum() - 1
     counts, discrete = np.bincount(run), np.zeros(len(rows), bool)
     if len(counts) < len(rows):
-        mass = np.bincount(run, weight[rows])
-        discrete = (by_chance(table, rows[new_x], mass, counts) & (counts > 1))[run]
+        firsts, mass = rows[new_x], np.bincount(run, weight[rows])
+        varied = np.bincount(run, (y[:, rows] != y[:, firsts[run]]).any(axis=0)) > 0
+        discrete = (by_chance(table, firsts, mass, counts, varied) & (counts > 1))[run]
     _refine(rows, starts, [*y, *apart])
     _refine(rows, starts.copy(), [weight])
     starts |= discrete
