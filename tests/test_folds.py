@@ -110,6 +110,18 @@ def test_a_weight_is_any_number_of_copies_and_only_its_ratios_matter(X, c, rng):
     assert_allclose(model.fit(X, c, counts / 8).predict_proba(X), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("counts", [(2, 2), (2, 3), (1, 4)], ids=str)
+def test_copies_do_not_turn_text_and_ids_into_categories(rng, counts):
+    y, counts = rng.integers(2, size=160), rng.choice(counts, 120)
+    mail = [f"u{i}@{('north', 'south')[k]}.example" for i, k in enumerate(y)]
+    X = pd.DataFrame({"x": rng.random(160), "mail": mail})
+    X["id"] = [f"r-{i}" for i in range(160)]
+    rows, model = np.arange(120).repeat(counts), CasperRegressor(**SMALL)
+    expected = model.fit(X[:120], y[:120], counts).predict(X)
+    assert model.fit(X.iloc[rows], y[rows]).score(X[120:], y[120:]) > 0.9
+    assert_allclose(model.predict(X), expected, atol=1e-6)
+
+
 def test_groups_keep_the_score_honest(regressor, grouped):
     X, y, groups = grouped
     assert regressor().fit(X, y, groups=groups.astype(str)).oob_score_ < 0.3

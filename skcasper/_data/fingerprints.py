@@ -9,6 +9,7 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
+from .chance import MAX_ITEMS
 from .table import Sample
 
 # Rows are hashed this many values at a time, which stay in the cache.
@@ -20,6 +21,23 @@ def fingerprints(sample: Sample) -> np.ndarray:
 
     A gap in a category or a text adds nothing, so a schema may gain such columns.
     """
+    return (_row_hashes(sample) >> np.uint64(32)).astype(np.uint32)
+
+
+def counted_once(sample: Sample) -> np.ndarray:
+    """Return the weights by which to settle how columns are read.
+
+    Copies would make IDs and text look like categories. So where numbers tell many rows
+    apart, each distinct row counts once, whatever its weight.
+    """
+    rows = np.flatnonzero(sample.weight)
+    firsts = rows[np.unique(_row_hashes(sample)[rows], return_index=True)[1]]
+    if len(np.unique(_summed(sample.table.numbers[firsts], 0))) <= MAX_ITEMS:
+        return sample.weight
+    return np.bincount(firsts, minlength=len(sample.y)).astype(float)
+
+
+def _row_hashes(sample: Sample) -> np.ndarray:
     table, y = sample.table, sample.y.reshape(len(sample.y), -1)
     texts = np.reshape(_hashed(table.texts.flat), table.texts.shape)
     if y.dtype.kind not in "biuf":
@@ -31,7 +49,7 @@ def fingerprints(sample: Sample) -> np.ndarray:
         height = len(y) if sparse.issparse(part) else height
         for start in range(0, len(y), height):
             total[start : start + height] += _summed(part[start : start + height], salt)
-    return (total >> np.uint64(32)).astype(np.uint32)
+    return total
 
 
 def _hashed(texts: Iterable[str]) -> np.ndarray:

@@ -11,9 +11,14 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from .checks import check_groups, check_weight
 from .columns import as_table_like
+from .fingerprints import counted_once
+from .readings import FEW_LEVELS, row_counts
 from .schema import Schema
-from .table import Sample
+from .table import Sample, Table
 from .tasks import Classification, Task
+
+# A smaller share of copies among the rows will hardly change how a column is read.
+MIN_COPIES = 0.05
 
 
 class Given(NamedTuple):
@@ -66,14 +71,30 @@ def read(
             )
         weight = check_weight(weight, len(y), f"sample_weight{suffix}")
         if schema is None:
-            schema = Schema.fit(X, weight, categorical, all_numbers)
-        elif not samples:
-            schema = schema.extended(X, weight)
-        samples.append(Sample(schema.read(X), y, weight))
+            schema, table = _settle(X, y, weight, categorical, all_numbers)
+        else:
+            schema = schema if samples else schema.extended(X, weight)
+            table = schema.read(X)
+        samples.append(Sample(table, y, weight))
     assert schema is not None
     train, y = given[0], samples[0].y
     groups = None if train.groups is None else check_groups(train.groups, len(y))
     return Rows(schema, samples, groups, splits_of(cv, task, train.X, y, train.groups))
+
+
+def _settle(
+    X: Any, y: np.ndarray, weight: np.ndarray, *options: Any
+) -> tuple[Schema, Table]:
+    """Fit a schema, a second time if copies may have misled it, and read X."""
+    schema = Schema.fit(X, weight, *options)
+    table = schema.read(X)
+    if any(c.partial or len(c.levels) > FEW_LEVELS for c in schema.categories):
+        once = counted_once(Sample(table, y, weight))
+        counts = [row_counts(w, len(y)).sum() for w in (once, weight)]
+        if counts[0] < (1 - MIN_COPIES) * counts[1]:
+            schema = Schema.fit(X, once, *options)
+            table = schema.read(X)
+    return schema, table
 
 
 def splits_of(
