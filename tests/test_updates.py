@@ -16,6 +16,7 @@ from skcasper._data import replay
 from skcasper._data.fingerprints import beyond, fingerprints
 from skcasper._data.schema import Schema
 from skcasper._data.table import Sample
+from skcasper._variants.resuming import Earlier
 
 SMALL = {"max_hidden": 32, "n_networks": 2, "training_length": 25, "random_state": 0}
 
@@ -56,6 +57,25 @@ def test_a_fingerprint_tells_rows_and_targets_apart_however_they_are_stored(rng)
 def test_a_warm_start_learns_a_changed_relation(regressor, X, y):
     model = regressor(warm_start=True).fit(X, y)
     assert model.fit(X + 0.01, -y).score(X, -y) > 0.7
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1e4, 0), (1e-4, 0), (1e-3, 1e7)])
+def test_a_warm_start_learns_targets_of_another_scale(friedman, factor, shift):
+    X, y = friedman
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X[:200], y[:200])
+    before, y = model.score(X[2000:], y[2000:]), factor * y + shift
+    assert model.fit(X[200:400], y[200:400]).score(X[2000:], y[2000:]) > before - 0.03
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_an_earlier_model_predicts_the_same_on_another_scale(X, y, loss):
+    model = CasperRegressor(loss=loss, **SMALL).fit(X, np.exp(y))
+    later = Sample(None, 300 * np.exp(y) + 5, np.ones(len(y)))
+    target = model._task().extend(model._model.target, later)
+    assert target.scale > 100 * model._model.target.scale
+    expected = model.predict(X)
+    model._model = Earlier.adapted(model._model, model._model.schema, target)
+    assert_allclose(model.predict(X), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("n_rows", [3, 20])

@@ -47,7 +47,10 @@ class Quantities:
 
     def embedding(self, earlier: Quantities) -> tuple[np.ndarray, np.ndarray]:
         """Return the matrix and the shift from an earlier target's raw scores to ours."""
-        return np.eye(self.n_outputs), np.zeros(self.n_outputs)
+        ratio = earlier.scale / self.scale
+        if self.link == "log":
+            return np.eye(self.n_outputs), np.log(ratio)
+        return np.diag(ratio), (earlier.centre - self.centre) / self.scale
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
         y = sample.y.reshape(len(sample.y), -1)

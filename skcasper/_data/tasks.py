@@ -19,6 +19,7 @@ from .checks import (
     class_indices,
     find_classes,
 )
+from .folds import MIN_ROWS_TO_HOLD_OUT
 from .table import Sample
 from .targets import Classes, Quantities
 
@@ -28,6 +29,9 @@ T = TypeVar("T", Quantities, Classes)
 MAX_OVERSHOOT = 3.0
 # y_val is on another scale if most of it lies this many ranges of y beyond that range.
 MAX_VALIDATION_REACH = 3.0
+# Later targets get a scale of their own if their spread differs by this factor, or their
+# centre by this many spreads. Training is tuned for targets of about unit size.
+MAX_RESCALING = 5.0
 
 
 class Targets(NamedTuple):
@@ -125,11 +129,17 @@ class Regression(Task[Quantities]):
         return Quantities(centre, scale, self.loss.link, sample.y.ndim == 1, ceiling)
 
     def extend(self, target: Quantities, sample: Sample) -> Quantities:
-        if self.loss.link != "log" or sample.y[0].size != target.n_outputs:
+        if sample.y[0].size != target.n_outputs:
             return target
-        later = self.fit(sample)
-        ceiling = later.ceiling + np.log(later.scale / target.scale)
-        return replace(target, ceiling=np.maximum(target.ceiling, ceiling))
+        later, y = self.fit(sample), sample.y[sample.weight > 0]
+        change = np.abs(np.log(later.scale / target.scale))
+        moved = (change > np.log(MAX_RESCALING)) & (np.ptp(y, axis=0) > 0)
+        moved |= np.abs(later.centre - target.centre) / MAX_RESCALING > target.scale
+        moved &= len(y) >= MIN_ROWS_TO_HOLD_OUT
+        centre = np.where(moved, later.centre, target.centre)
+        scale = np.where(moved, later.scale, target.scale)
+        ceilings = [t.ceiling + np.log(t.scale / scale) for t in (target, later)]
+        return replace(target, centre=centre, scale=scale, ceiling=np.max(ceilings, 0))
 
     def encode(self, target: Quantities, samples: list[Sample]) -> Targets:
         targets = super().encode(target, samples)

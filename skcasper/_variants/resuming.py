@@ -64,7 +64,7 @@ class Earlier:
         )
         stage = Committee(members, committee.offset @ matrix + shift)
         adapted: Model[Any] = Model(schema, encoder, target, (stage,))
-        if target.n_outputs != model.target.n_outputs:
+        if shift.any() or not np.array_equal(matrix, np.eye(len(matrix))):
             return adapted
         names = dict(zip(used.steps, encoder.steps, strict=True))
         return replace(
