@@ -149,6 +149,27 @@ def test_batches_end_like_one_fit_and_survive_storage(friedman):
     )
 
 
+@pytest.mark.parametrize("n_first", [1, 5, 40])
+def test_the_first_batch_does_not_settle_how_text_is_read(rng, n_first):
+    shop, km = np.arange(200) % 50, np.r_[1100:1140, rng.integers(100, 3000, 160)]
+    X = pd.DataFrame(
+        {
+            "id": [f"r-{i}" for i in range(200)],
+            "km": [f"{v:,} km".replace(",", ".") for v in km],
+            "x": rng.normal(size=200),
+            "shop": [f"s{i}" for i in shop],
+            "size": pd.Categorical(rng.integers(3, size=200)),
+            "job": [f"{('junior', 'chief')[i % 2]} post {i}" for i in range(200)],
+            "flag": pd.arrays.SparseArray(rng.random(200).round(), fill_value=0),
+        }
+    ).iloc[:, : 7 if n_first == 5 else 6]
+    y = rng.normal(size=50)[shop] + km / 1000
+    model = CasperRegressor(**SMALL).partial_fit(X[:n_first], y[:n_first])
+    model = skops.io.loads(skops.io.dumps(model), trusted=["skcasper.CasperRegressor"])
+    model.partial_fit(X[n_first:], y[n_first:])
+    assert_allclose(model.predict(X), CasperRegressor(**SMALL).fit(X, y).predict(X))
+
+
 def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch):
     monkeypatch.setattr(replay, "MAX_ROWS", 100)
     X, y = friedman

@@ -147,7 +147,9 @@ def _find_numbers(
     spelling: NumberSpelling | Clock = number
     # "20240131" is a number too, but few numbers are dates.
     lead = filled @ timed - filled @ read
-    if (lead >= 0 if kind == "date" else lead > 0) and _prevail(timed, shares, MIN_TIMES):
+    if (lead >= 0 if kind == "date" else lead > 0) and _prevail(
+        timed, shares, MIN_TIMES
+    ):
         try:
             order = spelt.find_order(column.name) if kind == "date" else ""
             times = spelt.times(kind, order, column.name)
@@ -156,7 +158,9 @@ def _find_numbers(
                 return Reading(not column.categorical), False  # no date needs reading
             raise
         spelling, read, codes = Clock.of(times, order), timed, False
-    elif not _prevail(read, shares, MIN_NUMBERS) or (column.categorical and number.is_bare):
+    elif not _prevail(read, shares, MIN_NUMBERS) or (
+        column.categorical and number.is_bare
+    ):
         return Reading(), True
     else:
         codes = _may_be_codes(cells, read)

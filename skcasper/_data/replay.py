@@ -30,6 +30,8 @@ class Replay:
         The rows that have come in all.
     n_unseen, n_untried : int
         How many of the last rows the model has not learnt, and has not yet tried to.
+    cells : dict of int to object ndarray of shape (n_rows,)
+        The text of the columns whose readings may change, while the rows are complete.
     """
 
     numbers: Any
@@ -41,13 +43,15 @@ class Replay:
     n_streamed: int
     n_unseen: int
     n_untried: int
+    cells: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, sample: Sample, complete: bool) -> Replay:
+    def of(cls, sample: Sample, complete: bool, cells: dict[int, np.ndarray]) -> Replay:
         """Start with copies of a sample's rows of positive weight."""
         rows = np.flatnonzero(sample.weight)
         parts = *sample.table.take(rows), sample.y[rows], sample.weight[rows]
-        return cls(*parts, complete, len(rows), len(rows), len(rows))
+        cells = {j: column[rows] for j, column in cells.items() if complete}
+        return cls(*parts, complete, len(rows), len(rows), len(rows), cells)
 
     @property
     def sample(self) -> Sample:
@@ -83,6 +87,7 @@ class Replay:
             self.n_streamed + later.n_streamed,
             self.n_unseen + later.n_unseen,
             self.n_untried + later.n_untried,
+            {j: np.r_[column, later.cells[j]] for j, column in self.cells.items()},
         )
 
     def tried(self, learnt: bool, seed: int) -> Replay:
@@ -94,7 +99,7 @@ class Replay:
         rows = np.sort(stream.permutation(len(self.y))[: self.capacity])
         sample = Sample(self.sample.table.take(rows), self.y[rows], self.weight[rows])
         return replace(
-            Replay.of(sample, self.complete and len(rows) == len(self.y)),
+            Replay.of(sample, self.complete and len(rows) == len(self.y), self.cells),
             n_streamed=self.n_streamed,
             n_unseen=0 if learnt else int(self.unseen[rows].sum()),
             n_untried=0,

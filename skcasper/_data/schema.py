@@ -55,6 +55,7 @@ class Schema:
         weight: np.ndarray | None = None,
         categorical: Any = "from_dtype",
         all_numbers: bool = False,
+        header: Header | None = None,
     ) -> Schema:
         """Settle the readings, on the rows of positive weight.
 
@@ -66,9 +67,11 @@ class Schema:
         all_numbers : bool
             Whether the numbers are exactly the columns of X, categorical ones included,
             as a network that was trained elsewhere reads them.
+        header : Header or None
+            That of X, if it has lost its names.
         """
         X = as_table_like(X)
-        header, rows = Header.of(X), row_counts(weight, X.shape[0])
+        header, rows = header or Header.of(X), row_counts(weight, X.shape[0])
         columns, named = Columns(X, header.names), header.mask(categorical)
         numeric, readings = np.ones(X.shape[1], bool), {}
         for j in np.flatnonzero(named | ~columns.plain).tolist():

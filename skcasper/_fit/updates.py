@@ -10,6 +10,7 @@ import numpy as np
 from .._data.fingerprints import beyond, fingerprints
 from .._data.reading import Given, Rows, splits_of
 from .._data.replay import Replay
+from .._data.rereading import cells_of, open_columns, reread
 from .._data.table import Sample
 from .._data.tasks import Task
 from .._features.numbers import Filled, Standardised
@@ -80,8 +81,13 @@ def partial_fit(
     While the sample has every row, that is a new fit. Afterwards the model goes on.
     """
     schema, [batch], *_ = read(task, variant, [given], model.schema if model else None)
-    replay = Replay.of(batch, complete=model is None)
-    replay = checkpoint.replay.then(replay) if checkpoint.replay else replay
+    if before := checkpoint.replay:
+        cells = cells_of(given.X, schema.header, list(before.cells))
+        replay = before.then(Replay.of(batch, before.complete, cells))
+    else:
+        named = variant.settings.categorical_features
+        chosen = [] if model else open_columns(given.X, schema.header, named)
+        replay = Replay.of(batch, not model, cells_of(given.X, schema.header, chosen))
     sample, earlier = replay.sample, None
     if model:
         target = task.extend(model.target, batch)
@@ -93,6 +99,11 @@ def partial_fit(
             adapted = Earlier.adapted(model, schema, task.extend(target, sample))
             thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
             earlier = Earlier(adapted, replay.unseen, checkpoint.n_rows, thorough)
+        elif replay.cells:
+            schema, table = reread(schema, sample, replay.cells)
+            replay = replace(replay, **table._asdict())
+            sample = replay.sample
+            variant.check(schema)
 
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
     rows = Rows(schema, [sample], splits=splits)

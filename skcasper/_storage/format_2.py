@@ -44,7 +44,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
     "replay": (
         Replay,
-        "numbers codes texts y weight complete n_streamed n_unseen n_untried",
+        "numbers codes texts y weight complete n_streamed n_unseen n_untried cells",
     ),
     "summary": (Summary, "means centres spreads"),
     # Reading

@@ -54,7 +54,11 @@ def seconds(dates):
             (MOMENTS, spelling)
             for spelling in [
                 *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y%m%dT%H%M%S"),
-                *("%Y-%m-%d %H:%M EST", "%a %b %d %H:%M:%S CEST %Y", "%d/%b/%Y:%H:%M:%S"),
+                *(
+                    "%Y-%m-%d %H:%M EST",
+                    "%a %b %d %H:%M:%S CEST %Y",
+                    "%d/%b/%Y:%H:%M:%S",
+                ),
                 *("%d.%m.%Y %H.%M", "%Y%m%d_%H%M%S"),
                 *("%m/%d/%Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%d.%m.%Y, %H:%M"),
             ]
