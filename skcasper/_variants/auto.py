@@ -63,8 +63,8 @@ MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 WIDTHS, MIN_HIDDEN, SHORT = (128, 64), 8, 1500
 FEW_INPUTS, MANY_OUTPUTS = 16, 100
 # The more inputs per row, the more of them fit noise: the lasso on the scales is this many
-# times that ratio, up to a bound.
-LASSO, MAX_LASSO = 0.3, 0.035
+# times that ratio, up to a bound. The scales' step rises with it, so that useful ones hold.
+LASSO, MAX_LASSO, LASSO_STEP = 0.5, 0.055, 2
 # Shrinkage and dropout fade on more rows than this.
 REGULARISED_ROWS = 12_000
 ANNEALED = Annealed(
@@ -80,7 +80,7 @@ ANNEALED = Annealed(
     patience=0.17,
     linear_speedup=10,
     plateau_updates=1500,
-    plateau_length=8,
+    plateau_length=3,
     refit_length=1.0,
 )
 CAP = Cap(
@@ -186,6 +186,7 @@ def annealed(shape: Shape) -> Annealed:
     # The more rows, the less regularisation and the noise of large steps can help.
     damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
     pull = min(REGULARISED_ROWS / n_rows, 1) ** 0.5
+    scaling, lasso = ANNEALED.scaling, min(LASSO * shape.n_values / n_rows, MAX_LASSO)
     return replace(
         ANNEALED,
         length=min(max(round(visits / n_rows), 1), MAX_EPOCHS),
@@ -194,9 +195,7 @@ def annealed(shape: Shape) -> Annealed:
         smoothing=LABEL_SMOOTHING if shape.classifies else 0.0,
         shrinkage=ANNEALED.shrinkage * pull,
         dropout=ANNEALED.dropout * pull,
-        scaling=replace(
-            ANNEALED.scaling, pull=min(LASSO * shape.n_values / n_rows, MAX_LASSO)
-        ),
+        scaling=replace(scaling, pull=lasso, step=scaling.step + LASSO_STEP * lasso),
     )
 
 
