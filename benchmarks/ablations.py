@@ -32,7 +32,6 @@ def with_scaling(recipe: Recipe, **options: Any) -> Recipe:
 
 ABLATIONS: dict[str, Change] = {
     "no smooth branch": without("smooth"),
-    "no radial cap": lambda r: replace(r, cap=None),
     "no scales": lambda r: with_scaling(r, step=0.0, pull=0.0, power=0.0),
     "no lasso": lambda r: with_scaling(r, pull=0.0),
     "no dropout": lambda r: with_solver(r, dropout=0.0),

@@ -89,7 +89,7 @@ def test_skewed_columns_are_learnt_in_a_table_too_wide_for_ramps(rng):
 def test_a_branch_that_knows_its_rows_by_heart_is_not_trained_longer(rng):
     X, labels = rng.normal(size=(60, 60)), rng.integers(2, size=60)
     history = pd.DataFrame(CasperClassifier(random_state=0).fit(X, labels).history_)
-    grown = history.query("branch == 'wide' and stage > 0 and stop != 'solved'")
+    grown = history.query("branch == 'wide' and stage > 0")
     assert grown["stage"].max() <= 2
 
 

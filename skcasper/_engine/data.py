@@ -165,20 +165,15 @@ class Data:
             self._variances[view] = (squares - means**2).clip(0)
         return self._variances[view]
 
-    def units(
-        self, view: str, network: Network, rows: np.ndarray, first: int = 0
-    ) -> np.ndarray:
-        """Return one network's units from ``first`` on, of shape (n_units, len(rows))."""
-        height = tile_rows(len(rows), network.n_units)
-        kernel, parts = Kernel(network, height), []
-        for part in cut([rows], height, len(rows)):
-            kernel.forward(self.inputs(view, part[0]))
-            parts.append(kernel.units[first:, 0].copy())
-        return np.hstack(parts)[:, : len(rows)]
-
     def raw(self, view: str, network: Network, rows: np.ndarray) -> np.ndarray:
         """Return one network's raw scores, of shape (n_outputs, len(rows))."""
-        return self.units(view, network, rows, network.n_hidden)
+        height = tile_rows(len(rows), network.n_units)
+        kernel = Kernel(network, height)
+        parts = [
+            kernel.forward(self.inputs(view, part[0]))[:, 0].copy()
+            for part in cut([rows], height, len(rows))
+        ]
+        return np.hstack(parts)[:, : len(rows)]
 
     def mean_loss(self, raw: np.ndarray, rows: np.ndarray) -> float:
         """Return the weighted mean loss of the raw scores of ``rows``, or of the first."""

@@ -7,11 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .branch import Branch
 from .committee import Committee
-from .network import Network
 from .selection import Selection
-from .stage import Job
 from .workers import Runner
 
 # The first stage may take this long whatever the time limit, as a model must exist.
@@ -37,7 +34,7 @@ class Growth:
 
     @property
     def max_stages(self) -> int:
-        return max(len(b.sizes) + bool(b.recipe.cap) for b in self.branches)
+        return max(len(branch.sizes) for branch in self.branches)
 
     @property
     def n_epochs(self) -> int:
@@ -61,37 +58,22 @@ class Growth:
         self.committees.append(selection.choose(number))
         late = "max_time" if time.monotonic() > self._deadline else None
         for branch in growing:
-            reason = branch.ended or late or selection.reason_to_end(branch)
-            branch.end(reason, None if late else selection.best[branch])
+            branch.ended = branch.ended or late or selection.reason_to_end(branch)
 
     def close(self, run: Runner) -> None:
         """Give the last model's members their closing training, if there is time."""
-        selection, best = self.selection, self.selection.best
-        jobs = {
-            b: b.closing_job(
-                best[b], **selection.occasion(b, b.below_cap(best[b]), closing=True)
-            )
-            for b in selection.used
-        }
-        closed = self._train(run, jobs)
-        caps = {b: b.closing_cap_job(best[b], network) for b, network in closed.items()}
-        closed = {b: closed[b] for b in closed if not caps[b]} | self._train(run, caps)
+        selection, seconds = self.selection, self._deadline - time.monotonic()
+        jobs = {}
+        for place, branch in enumerate(selection.used if seconds > 0 else []):
+            best = selection.best[branch]
+            occasion = selection.occasion(branch, best, closing=True)
+            if job := branch.closing_job(best, **occasion):
+                jobs[place] = job
         members = list(self.committees[-1].members)
-        for branch, network in closed.items():
-            place = selection.used.index(branch)
-            members[place] = replace(members[place], network=network)
-        self.committees[-1] = replace(self.committees[-1], members=tuple(members))
-
-    def _train(
-        self, run: Runner, jobs: dict[Branch, Job | None]
-    ) -> dict[Branch, Network]:
-        """Return the networks of those jobs that end soundly and in time."""
-        seconds, trained = self._deadline - time.monotonic(), {}
-        due = {branch: job for branch, job in jobs.items() if job and seconds > 0}
-        results = run(list(due.values()), seconds)
-        for (branch, job), outcomes in zip(due.items(), results, strict=True):
+        results = run(list(jobs.values()), seconds)
+        for (place, job), outcomes in zip(jobs.items(), results, strict=True):
             self._n_closing_epochs += sum(outcome.n_epochs for outcome in outcomes)
-            network, kept = branch.winners(job, outcomes)
+            network, kept = selection.used[place].winners(job, outcomes)
             if all(k.stop != "max_time" and np.isfinite(k.train_loss) for k in kept):
-                trained[branch] = network
-        return trained
+                members[place] = replace(members[place], network=network)
+        self.committees[-1] = replace(self.committees[-1], members=tuple(members))

@@ -11,7 +11,6 @@ import numpy as np
 
 from .activations import ACTIVATIONS
 from .network import Network
-from .radial import RADIAL, Radial
 
 # Values in one network's buffer of activations. It and its deltas should stay in the cache.
 TILE_VALUES = 2**18
@@ -41,8 +40,7 @@ class Kernel:
     """Buffers for passing tiles through a stack of networks, and views into them.
 
     Every view is made once, so a pass allocates nothing. The views follow changes that
-    are made to ``network.weights`` in place. A radial block is an exception to both, and
-    has no backward pass.
+    are made to ``network.weights`` in place.
 
     Buffers have the shape (n_units, n_networks, n_rows): a block is then contiguous
     across the stack, and one elementwise call serves all networks.
@@ -59,9 +57,7 @@ class Kernel:
         self.network = network
         weights, n_inputs = network.weights, network.n_inputs
         names = [name for _, name in network.blocks] + ["identity"]
-        blocks = list(zip(network.spans(), names, strict=True))
-        # The blocks that sum their inputs.
-        self._spans = [span for span, name in blocks if name != RADIAL]
+        self._spans = network.spans()
         self._inner, self._links = weights[:, n_inputs:], network.links[n_inputs:]
 
         self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
@@ -73,11 +69,8 @@ class Kernel:
             for n, span in self._readers
         ]
         self._forward = [
-            (
-                span,
-                self._radial_calls(span) if name == RADIAL else self._calls(span, name),
-            )
-            for span, name in blocks
+            (span, self._calls(span, name))
+            for span, name in zip(self._spans, names, strict=True)
         ]
 
     def _calls(self, span: slice, activation: str) -> list[Callable[[], object]]:
@@ -96,13 +89,6 @@ class Kernel:
             partial(ACTIVATIONS[activation].apply, z, spare),
         ]
 
-    def _radial_calls(self, span: slice) -> list[Callable[[], object]]:
-        block = Radial(
-            self._inner[:, : span.start, span], self.network.weights[:, :1, span]
-        )
-        points, out = self.units[: span.start], self.units[span]
-        return [partial(block.activations, _by_network(points), _by_network(out))]
-
     @cached_property
     def _readers(self) -> list[tuple[int, slice]]:
         """How many of the first inputs each run of neighbouring blocks reads."""
@@ -111,13 +97,8 @@ class Kernel:
         def n_read(span: slice) -> int:
             return min(max(_extent(links[:, span]).stop, FEW_INPUTS), len(links))
 
-        runs: list[tuple[int, slice]] = []
-        for span in self._spans:
-            n, start = n_read(span), span.start
-            if runs and (runs[-1][0], runs[-1][1].stop) == (n, start):
-                start = runs.pop()[1].start
-            runs.append((n, slice(start, span.stop)))
-        return runs
+        runs = [(n, list(run)) for n, run in groupby(self._spans, n_read)]
+        return [(n, slice(run[0].start, run[-1].stop)) for n, run in runs]
 
     def forward(self, X: Any, mask: np.ndarray | None = None) -> np.ndarray:
         """Return the networks' raw outputs, which the next call overwrites.

@@ -195,9 +195,6 @@ class BinaryLogLoss(Loss):
     def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
         np.subtract(expit(raw, out), y, out)
 
-    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return expit(raw) * expit(-raw)
-
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         share = np.average(y, axis=1, weights=weight).clip(1e-6, 1 - 1e-6)
         return np.log(share / (1 - share))
@@ -216,10 +213,6 @@ class SoftmaxLogLoss(Loss):
         np.exp(out.clip(-MAX_EXPONENT, 0, out), out)
         out /= out.sum(axis=0)
         out -= y
-
-    def curvature(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
-        proba = softmax(raw, axis=0)
-        return proba * (1 - proba)
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         raw = np.log(np.average(y, axis=1, weights=weight).clip(1e-6))

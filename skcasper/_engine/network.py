@@ -18,10 +18,6 @@ class Network:
     the weights holds the biases. Hidden neurons come in blocks, and a block reads only
     sources before it.
 
-    The last block may have the activation "radial". Such a neuron reads all hidden neurons
-    before its block and no input. Its weights from them are its centre, and
-    its bias is its sharpness; see `Radial`.
-
     Attributes
     ----------
     weights : ndarray of shape (n_networks, n_sources, n_units)
@@ -72,16 +68,6 @@ class Network:
     def each(self) -> list[Network]:
         """Return the networks one by one, sharing their weights with the stack."""
         return [replace(self, weights=weights[None]) for weights in self.weights]
-
-    def without_last_block(self) -> Network:
-        """Return copies of the networks as they were before `add_block`."""
-        units = self.spans()[-2]
-        sources = slice(self.n_inputs + units.start)
-        return Network(
-            np.delete(self.weights[:, sources], units, axis=2),
-            np.delete(self.links[sources], units, axis=1),
-            self.blocks[:-1],
-        )
 
     def add_block(self, width: int, activation: str, reads: np.ndarray) -> Network:
         """Return the networks with one more block, whose weights are zero.

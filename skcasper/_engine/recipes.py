@@ -9,23 +9,6 @@ from .solvers.base import Solver
 
 
 @dataclass(frozen=True)
-class Cap:
-    """A last block of radial neurons, which goes on the best stage once growth has ended.
-
-    Attributes
-    ----------
-    solver : Solver
-    width : int
-    max_hidden : int or None
-        The block is narrowed to keep the branch within this many neurons in all.
-    """
-
-    solver: Solver
-    width: int
-    max_hidden: int | None = None
-
-
-@dataclass(frozen=True)
 class Recipe:
     """What a branch reads, what it inserts, how it trains and how far it may grow.
 
@@ -47,7 +30,6 @@ class Recipe:
         Whether the chosen networks finally learn the rows that they held out.
     max_weights : int or None
         Growth ends before a network would have more links than this.
-    cap : Cap or None
     """
 
     name: str
@@ -60,7 +42,6 @@ class Recipe:
     pool_size: int = 1
     refit: bool = False
     max_weights: int | None = None
-    cap: Cap | None = None
 
     def sizes(self) -> list[int]:
         """Return the number of hidden neurons at each stage."""

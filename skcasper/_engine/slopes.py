@@ -14,7 +14,6 @@ import numpy as np
 
 from .activations import ACTIVATIONS, FLAT_SPOT
 from .network import Network
-from .radial import RADIAL, Radial
 
 # Over a shorter step than this, a secant would be mostly rounding.
 MIN_STEP = 1e-7
@@ -74,11 +73,6 @@ class Slopes:
         a = np.empty_like(z)
         for span, name in self._blocks:
             weights, below = self._inner[:, : span.start, span], a[:, : span.start]
-            if name == RADIAL:
-                block = Radial(weights, self._biases[:, span].swapaxes(1, 2))
-                z[:, span] = block.squares(below)
-                a[:, span] = np.exp(-np.sqrt(z[:, span]))
-                continue
             z[:, span] += weights.swapaxes(1, 2) @ below
             a[:, span] = z[:, span]
             ACTIVATIONS[name].apply(a[:, span], np.empty_like(a[:, span]))
@@ -91,14 +85,7 @@ class Slopes:
         for span, name in reversed(self._blocks):
             weights, own = self._inner[:, : span.start, span], deltas[:, :, span]
             own *= _secant(name, start, end, span)
-            if name == RADIAL:
-                # |q - c|^2 - |p - c|^2 = (p + q - 2 c) . (q - p)
-                own *= np.square(self._biases[:, span])
-                both = start.a[:, : span.start] + end.a[:, : span.start]
-                pull = both * own.sum(axis=2, keepdims=True) - 2 * (weights @ own)
-            else:
-                pull = weights @ own
-            deltas[:, :, : span.start] += pull
+            deltas[:, :, : span.start] += weights @ own
         n_sums = n_networks * len(self._fed)
         return (
             deltas[:, :, self._fed].reshape(len(deltas), n_sums, n_rows).swapaxes(1, 2)
@@ -108,10 +95,7 @@ class Slopes:
 def _secant(activation: str, start: _State, end: _State, span: slice) -> np.ndarray:
     z, a = end.z[:, span], end.a[:, span]
     slope = np.empty_like(a)
-    if activation == RADIAL:
-        slope = a / (-2 * np.sqrt(z))
-    else:
-        ACTIVATIONS[activation].slope(a, slope)
-        slope -= FLAT_SPOT * (activation == "sigmoid")  # which only training wants
+    ACTIVATIONS[activation].slope(a, slope)
+    slope -= FLAT_SPOT * (activation == "sigmoid")  # which only training wants
     step = z - start.z[:, span]
     return np.divide(a - start.a[:, span], step, slope, where=np.abs(step) > MIN_STEP)

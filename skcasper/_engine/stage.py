@@ -51,7 +51,6 @@ class Outcome(NamedTuple):
     weights: np.ndarray  # (n_sources, n_units)
     n_epochs: int
     stop: str
-    step: float
     train_loss: float
     held_raw: np.ndarray | None  # (n_outputs, n_held)
 

@@ -119,8 +119,6 @@ def encode(
         encoder = encoder | earlier.model.encoder
     if rows.groups is not None or rows.splits is not None:
         recipes = [replace(recipe, refit=True) for recipe in recipes]
-    if constrained:  # radial neurons rise and fall
-        recipes = [replace(recipe, cap=None) for recipe in recipes]
 
     weight = folds.weight.copy()
     if variant.relative_weights:

@@ -57,7 +57,7 @@ def _history(growth: Growth) -> dict[str, np.ndarray]:
             "branch": branch.recipe.name,
             "stage": number,
             "network": index,
-            "n_hidden": branch.n_grown(number),
+            "n_hidden": branch.sizes[number],
             "n_epochs": stage.n_epochs[index],
             "train_loss": stage.train_loss[index],
             "val_loss": stage.held_loss[index],
@@ -77,7 +77,7 @@ def stage_line(growth: Growth, seconds: float) -> str:
     for branch in growth.branches:
         if len(branch.stages) > number:
             stage = branch.stages[-1]
-            text = f"{branch.recipe.name}: {branch.n_grown(number)} hidden"
+            text = f"{branch.recipe.name}: {branch.sizes[number]} hidden"
             text += f", train loss {np.mean(stage.train_loss):.4g}"
             if branch.data.held:
                 text += f", held-out {np.mean(stage.held_loss):.4g}"

@@ -94,7 +94,7 @@ PARTS: dict[str, tuple[type, str]] = {
     # Networks
     "committee": (Committee, "members offset"),
     "member": (Member, "name view network share n_trunk"),
-    "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent step"),
+    "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent"),
     "network": (Network, "weights links blocks"),
 }
 _TYPES = {cls: name for name, (cls, _) in PARTS.items()}

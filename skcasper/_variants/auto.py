@@ -9,13 +9,12 @@ import numpy as np
 
 from .._engine.branch import Branch
 from .._engine.insertion import Blocks, Silent
-from .._engine.recipes import Cap, Recipe
+from .._engine.recipes import Recipe
 from .._engine.selection import Blended, Blending, Incumbent, Selection
 from .._engine.solvers.annealed import Annealed
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.marquardt import Marquardt
 from .._engine.solvers.optimizers import Scaling
-from .._engine.solvers.radial import RadialRidge
 from .._features.options import Detail, Encoding
 from .base import CRITERIA, Shape, Variant
 from .resuming import Earlier
@@ -59,8 +58,9 @@ MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
 # The neurons of the wide branch's stages. Unless it crosses a plateau, the second is worth
-# its time only on up to SHORT rows, where it is cheap, and from MEDIUM to LONG.
+# its time only on up to SHORT rows and FEW_VALUES, or from MEDIUM to LONG rows.
 WIDTHS, MIN_HIDDEN, SHORT = (128, 64), 8, 1500
+FEW_VALUES = 40_000
 FEW_INPUTS, MANY_OUTPUTS = 16, 100
 # The more inputs per row, the more of them fit noise: the lasso on the scales is this many
 # times that ratio, up to a bound. The scales' step rises with it, so that useful ones hold.
@@ -82,12 +82,6 @@ ANNEALED = Annealed(
     plateau_updates=1500,
     plateau_length=3,
     refit_length=1.0,
-)
-CAP = Cap(
-    RadialRidge(
-        length=1, max_rows=20_000, ridge=0.1, reach=1.0, rows_per_centre=9, max_step=1.0
-    ),
-    width=256,
 )
 
 # An iteration of Levenberg-Marquardt costs rows times outputs times the square of the
@@ -147,7 +141,7 @@ class Auto(Variant):
         if earlier.thorough:
             return [resumed, *new]
         brief = replace(solver, length=self.settings.training_length or STREAM_EPOCHS)
-        return [replace(resumed, solver=brief, cap=None)]
+        return [replace(resumed, solver=brief)]
 
     def selection(
         self, branches: list[Branch], incumbent: Incumbent | None
@@ -201,7 +195,8 @@ def annealed(shape: Shape) -> Annealed:
 
 def wide(shape: Shape) -> Recipe:
     """Suits steps, kinks and local structure."""
-    gains = shape.n_rows <= SHORT or MEDIUM < shape.n_rows <= LONG
+    cheap = shape.n_rows <= SHORT and shape.n_rows * shape.n_values <= FEW_VALUES
+    gains = cheap or MEDIUM < shape.n_rows <= LONG
     # Parity and its like are not what holds a mixed table back, nor a very long one.
     crosses = not is_mixed(shape) and shape.n_rows <= LONG
     max_hidden = sum(WIDTHS) if gains or crosses else WIDTHS[0]
@@ -215,13 +210,12 @@ def wide(shape: Shape) -> Recipe:
         patience=int(gains),
         plateau=6,
         refit=True,
-        cap=CAP,
     )
 
 
 def smooth(shape: Shape) -> Recipe:
     """Suits smooth relations with little noise, and nearly collinear inputs."""
-    recipe = replace(wide(shape), name="smooth", view="white", cap=None)
+    recipe = replace(wide(shape), name="smooth", view="white")
     n_linear = shape.n_inputs * shape.n_outputs
     # Levenberg-Marquardt could afford only a small sample of a long table.
     if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > MARQUARDT_ROWS:

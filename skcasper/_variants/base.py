@@ -188,12 +188,8 @@ class Variant(ABC):
 
     def _override(self, recipe: Recipe) -> Recipe:
         settings = self.settings
-        # A cap counts towards max_hidden, and has an activation of its own.
-        cap = None if settings.activation else recipe.cap
         return with_given(
-            replace(
-                recipe, cap=cap and with_given(cap, max_hidden=settings.max_hidden)
-            ),
+            recipe,
             blocks=with_given(recipe.blocks, activation=settings.activation),
             solver=with_given(
                 recipe.solver,

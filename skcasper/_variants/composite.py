@@ -106,7 +106,6 @@ class AutoComposite(Composite, Auto):
             view="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
             solver=replace(solver, steps=steps, dropout=0.0, smoothing=0.0),
-            cap=None,
             max_hidden=recipe.max_hidden // 2,
         )
         return [graft, *super().all_recipes(shape)]

@@ -16,7 +16,6 @@ from .._engine.committee import Committee, Member
 from .._engine.data import Data
 from .._engine.insertion import Layout
 from .._engine.network import Network
-from .._engine.radial import RADIAL
 from .._engine.recipes import Recipe
 from .._engine.selection import Incumbent
 from .._engine.stage import Job
@@ -79,12 +78,11 @@ class Earlier:
 
     @property
     def leader(self) -> Member | None:
-        """The member whose training goes on: that of the largest share, without its cap."""
+        """The member whose training goes on: that of the largest share."""
         if not self.committee.members:
             return None
         member = max(self.committee.members, key=lambda member: member.share)
-        capped = any(name == RADIAL for _, name in member.network.blocks)
-        network = member.network.without_last_block() if capped else member.network
+        network = member.network
         weights = network.weights.astype(np.float32)
         return replace(member, network=replace(network, weights=weights))
 

@@ -10,7 +10,6 @@ from .._data.targets import ABSENT_GAP, Classes, Quantities
 from .._engine.activations import LEAK
 from .._engine.committee import Committee, Member
 from .._engine.losses import MAX_EXPONENT
-from .._engine.radial import RADIAL, TIP
 from ._graph import INT64, Graph
 
 
@@ -59,24 +58,9 @@ def _scores(op: Graph, member: Member, X: str) -> str:
 
     *spans, outputs = network.spans()
     for units, (_, activation) in zip(spans, network.blocks, strict=True):
-        if activation == RADIAL and hidden:
-            centres = from_hidden[:, : units.start, units].astype(float)
-            block = _radial(
-                op, hidden, centres, from_inputs[:, :1, units].astype(float)
-            )
-        else:
-            block = ACTIVATIONS[activation](op, summed(units))
+        block = ACTIVATIONS[activation](op, summed(units))
         hidden = block if hidden is None else op.join([hidden, block], axis=2)
     return summed(outputs)
-
-
-def _radial(op: Graph, hidden: str, centres: np.ndarray, sharpness: np.ndarray) -> str:
-    """Return what `Radial` emits, of shape (n_networks, n_rows, width)."""
-    own = op("MatMul", op("Mul", hidden, hidden), np.ones((centres.shape[1], 1)))
-    squares = op("Add", op("MatMul", hidden, -2 * centres), own)
-    squares = op("Add", squares, np.square(centres).sum(axis=1, keepdims=True))
-    squares = op("Add", op("Mul", squares, np.square(sharpness)), TIP)
-    return op("Exp", op("Neg", op("Sqrt", op("Abs", squares))))
 
 
 def regress(op: Graph, target: Quantities, raw: str) -> str:

@@ -5,19 +5,16 @@ from numpy.testing import assert_allclose
 from skcasper._engine.activations import ACTIVATIONS
 from skcasper._engine.kernel import Kernel
 from skcasper._engine.network import Network
-from skcasper._engine.radial import RADIAL
 from skcasper._engine.slopes import Slopes
 
 RNG = np.random.default_rng(0)
 X = np.c_[np.ones(20), RNG.normal(size=(20, 3))]
 
 
-@pytest.fixture(params=[*ACTIVATIONS, RADIAL])
+@pytest.fixture(params=ACTIVATIONS)
 def network(request):
     network = Network.linear(4, 2).add_block(3, "tanh", np.ones(4, bool))
-    reads = np.ones(7, bool)
-    reads[1:4] = request.param != RADIAL
-    network = network.add_block(5, request.param, reads)
+    network = network.add_block(5, request.param, np.ones(7, bool))
     weights = RNG.normal(size=(2, *network.links.shape)) * network.links
     return Network(weights, network.links, network.blocks)
 

@@ -10,11 +10,14 @@ import numpy as np
 
 from ..data import Data
 from ..network import Network
-from .base import MAX_JUDGES, MIN_JUDGES, Ending, Plan, Rows
+from .base import Ending, Plan, Rows
 from .descent import Descent
 from .objective import Batching, Dropout, Objective
 from .optimizers import ScaledAdam, Scaling
 
+# An epoch is judged on this many held-out rows. On fewer the choice would fit their noise,
+# and make the held-out loss optimistic.
+MIN_JUDGES, MAX_JUDGES = 50, 4000
 # The moving average is brought up to date at this interval, which saves passes.
 AVERAGE_EVERY = 4
 # Fewer neurons than this have too little to spare for all of the dropout.

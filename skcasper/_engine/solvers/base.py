@@ -13,13 +13,6 @@ from ..data import Data
 from ..insertion import Layout
 from ..network import Network
 
-# A solver judges its choices on this many held-out rows. On fewer it would fit their noise,
-# and make the held-out loss optimistic.
-MIN_JUDGES, MAX_JUDGES = 50, 4000
-# A network that learns from mini-batches or in one solve has its training loss measured on
-# this many rows.
-MAX_MEASURED = 2000
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -70,8 +63,7 @@ class Ending(NamedTuple):
     """How long one network trained, and why it stopped."""
 
     n_epochs: int
-    stop: str  # "stalled", "overfit", "solved", "max_epochs", "max_time" or "untrained"
-    step: float = 1.0  # the part that it took of a step that it solved for
+    stop: str  # "stalled", "overfit", "max_epochs", "max_time" or "untrained"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,10 +14,12 @@ import numpy as np
 from ..data import Data
 from ..insertion import newest_group
 from ..network import Network
-from .base import MAX_MEASURED, Ending, Plan, Rows, Solver
+from .base import Ending, Plan, Rows, Solver
 from .objective import Batching, Objective
 from .optimizers import Optimizer, add_weight_decay
 
+# A network that trains on mini-batches has its training loss measured on this many rows.
+MAX_MEASURED = 2000
 # Stacking saves calls, which pays only while all the networks fit in the L2 cache.
 STACK_VALUES = 100_000
 
