@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import timeit
 import warnings
 from collections.abc import Callable
@@ -66,14 +67,16 @@ def best_seconds(function: Callable[..., object], *args: Any, number: int = 1) -
 
 
 def measure(model: Any, task: str, split: tuple[np.ndarray, ...]) -> dict[str, float]:
-    """Fit on one core; return the fit time and the test error.
+    """Fit on one core; return the CPU seconds and the test error.
 
     The error is FVU, or the error rate plus 0.005 so that ratios stay finite.
     """
     X_train, X_test, y_train, y_test = split
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        result = {"time": seconds(model.fit, X_train, y_train)}
+        start = time.process_time()
+        model.fit(X_train, y_train)
+        result = {"time": time.process_time() - start}
         predicted = np.ravel(model.predict(X_test))
         if task == "regression":
             return result | {"error": 1 - metrics.r2_score(y_test, predicted)}

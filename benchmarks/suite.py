@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument(
         "--ablations", action="store_true", help="remove each mechanism"
     )
+    parser.add_argument("--kept-out", action="store_true", help="skip tuned tables")
     parser.add_argument("--cache", type=Path, help="a folder that keeps every result")
     args = parser.parse_args()
 
@@ -81,6 +82,7 @@ def main() -> None:
         }
         | run(name, table, seed, args.cache)
         for table in find_tables(args.folder)
+        if not (args.kept_out and table.tuned_on)
         for seed in range(args.splits)
         for name in sorted({"Casper"}.union(*pairs))
     )
