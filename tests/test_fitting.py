@@ -79,7 +79,7 @@ def test_irrelevant_columns_do_little_harm():
     assert model.score(X[600:], y[600:]) > 0.9
 
 
-def test_skewed_columns_are_learnt_in_a_table_too_wide_for_ramps(rng):
+def test_skewed_columns_are_learnt_in_a_table_with_few_pieces_each(rng):
     Z = rng.normal(size=(1500, 70))
     X, y = np.exp(Z), np.abs(Z[:, 0]) + Z[:, 1]
     model = CasperRegressor(random_state=0).fit(X[:500], y[:500])
