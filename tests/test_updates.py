@@ -67,6 +67,14 @@ def test_a_warm_start_learns_targets_of_another_scale(friedman, factor, shift):
     assert model.fit(X[200:400], y[200:400]).score(X[2000:], y[2000:]) > before - 0.03
 
 
+def test_one_wild_target_in_a_batch_leaves_the_model_and_its_intervals(friedman):
+    X, y = friedman
+    model = CasperRegressor(**SMALL).fit(X[:300], y[:300])
+    before = model.predict_interval(X[:5])
+    model.partial_fit(X[300:340], np.r_[1e6, y[301:340]])
+    assert_allclose(model.predict_interval(X[:5]), before)
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "poisson"])
 def test_an_earlier_model_predicts_the_same_on_another_scale(X, y, loss):
     model = CasperRegressor(loss=loss, **SMALL).fit(X, np.exp(y))

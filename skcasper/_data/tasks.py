@@ -29,9 +29,9 @@ T = TypeVar("T", Quantities, Classes)
 MAX_OVERSHOOT = 3.0
 # y_val is on another scale if most of it lies this many ranges of y beyond that range.
 MAX_VALIDATION_REACH = 3.0
-# Later targets get a scale of their own if their spread differs by this factor, or their
-# centre by this many spreads. Training is tuned for targets of about unit size.
-MAX_RESCALING = 5.0
+# Training is tuned for targets of unit size. So later ones get a scale of their own if
+# theirs is this many times smaller, or if this share of them lie that many scales out.
+MAX_RESCALING, MIN_MOVED = 5.0, 0.1
 
 
 class Targets(NamedTuple):
@@ -132,9 +132,9 @@ class Regression(Task[Quantities]):
         if sample.y[0].size != target.n_outputs:
             return target
         later, y = self.fit(sample), sample.y[sample.weight > 0]
-        change = np.abs(np.log(later.scale / target.scale))
-        moved = (change > np.log(MAX_RESCALING)) & (np.ptp(y, axis=0) > 0)
-        moved |= np.abs(later.centre - target.centre) / MAX_RESCALING > target.scale
+        reach = np.quantile(np.abs(y - target.centre), 1 - MIN_MOVED, 0, method="lower")
+        moved = (later.scale < target.scale / MAX_RESCALING) & (np.ptp(y, axis=0) > 0)
+        moved |= reach / MAX_RESCALING > target.scale
         moved &= len(y) >= MIN_ROWS_TO_HOLD_OUT
         centre = np.where(moved, later.centre, target.centre)
         scale = np.where(moved, later.scale, target.scale)
