@@ -127,6 +127,12 @@ def test_groups_keep_the_score_honest(regressor, grouped):
     assert regressor().fit(X, y, groups=groups.astype(str)).oob_score_ < 0.3
 
 
+def test_groups_may_be_pairs(grouped):
+    X, y, groups = grouped
+    pairs = pd.MultiIndex.from_arrays([groups // 5, groups % 5])
+    assert CasperRegressor(**SMALL).fit(X, y, groups=pairs).oob_score_ < 0.3
+
+
 def test_a_target_encoding_does_not_leak_within_a_group(grouped):
     _, y, groups = grouped
     X = pd.DataFrame({"patient": pd.Categorical(groups)})

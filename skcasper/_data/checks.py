@@ -169,7 +169,7 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray:
             f"groups has a missing value, first in row {np.argmax(missing)}."
         )
     return np.unique(
-        array.astype(str) if array.dtype == object else array, return_inverse=True
+        list(map(str, array)) if array.dtype == object else array, return_inverse=True
     )[1]
 
 
