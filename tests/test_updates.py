@@ -237,7 +237,8 @@ def test_sparse_batches_are_kept_sparse_and_stored(rng):
     model = pickle.loads(
         pickle.dumps(CasperRegressor(**SMALL).partial_fit(X[:100], y[:100]))
     )
-    assert model.partial_fit(X[100:], y[100:]).score(X, y) > 0.9
+    model = pickle.loads(pickle.dumps(model.partial_fit(X[100:], y[100:])))
+    assert model.score(X, y) > 0.9
     assert sparse.issparse(model._checkpoint.replay.numbers)
 
 

@@ -24,3 +24,11 @@ def each_column(numbers: Any, slots: Iterable[int]) -> Iterator[np.ndarray]:
         by_column = numbers.tocsc()
         return (by_column[:, [slot]].toarray()[:, 0] for slot in slots)
     return (numbers[:, slot] for slot in slots)
+
+
+def joined(parts: list[Any], axis: int) -> Any:
+    """Concatenate matrices, as a CSR array if any of them is sparse."""
+    if not any(map(sparse.issparse, parts)):
+        return np.concatenate(parts, axis)
+    stack = sparse.hstack if axis else sparse.vstack
+    return sparse.csr_array(stack(list(map(sparse.csr_array, parts)), "csr"))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from .matrices import joined
 from .table import MISSING, Sample, Table
 
 # The most rows, and the most values, that are kept once they have been learnt.
@@ -73,12 +73,8 @@ class Replay:
 
     def then(self, later: Replay) -> Replay:
         """Append later rows, whose schema may have gained categories and texts."""
-        numbers = self.numbers, later.numbers
-        either_sparse = any(map(sparse.issparse, numbers))
         return Replay(
-            sparse.vstack(list(map(sparse.csr_array, numbers)), "csr")
-            if either_sparse
-            else np.vstack(numbers),
+            joined([self.numbers, later.numbers], axis=0),
             _stacked(self.codes, later.codes, MISSING),
             _stacked(self.texts, later.texts, ""),
             np.concatenate([self.y, later.y.reshape(-1, *self.y.shape[1:])]),

@@ -11,6 +11,7 @@ from scipy import sparse
 from .columns import Columns, as_table_like
 from .fingerprints import counted_once
 from .header import Header
+from .matrices import joined
 from .schema import Schema
 from .table import Sample, Table
 
@@ -59,10 +60,8 @@ def reread(
         both = before | {len(schema.number_columns) + i: v for i, v in after.items()}
         return {slot: both[i] for slot, i in enumerate(slots) if i in both}
 
-    categories, numbers = (
-        schema.categories + part.categories,
-        [old.numbers, new.numbers],
-    )
+    categories = schema.categories + part.categories
+    numbers = joined([old.numbers, new.numbers], axis=1)[:, slots]
     schema = Schema(
         schema.header,
         np.array(number_columns, int),
@@ -75,11 +74,7 @@ def reread(
         by_slot(schema.marks, part.marks),
     )
     return schema, Table(
-        sparse.hstack(list(map(sparse.csr_array, numbers)), "csr")[
-            :, slots
-        ].sorted_indices()
-        if sparse.issparse(old.numbers)
-        else np.hstack(numbers)[:, slots],
+        numbers.sorted_indices() if sparse.issparse(numbers) else numbers,
         np.hstack([old.codes, new.codes])[:, codes],
         np.hstack([old.texts, new.texts])[:, texts],
     )
