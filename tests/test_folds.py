@@ -259,6 +259,16 @@ def test_half_of_the_groups_that_a_join_leaves_are_held_out_whole(rng):
         assert (families_of(other) == NONE).all()
 
 
+def test_groups_are_found_in_rounded_columns(rng):
+    groups = rng.permutation(np.arange(80).repeat(8))
+    found = pd.Series(families_of(rng.normal(size=(80, 3)).round(1)[groups]))
+    assert (found.groupby(groups).nunique() == 1).all()
+    assert 35 <= found.nunique() <= 41
+    a, b = rng.integers(25, size=(2, 3000))
+    for unrelated in (np.c_[a, b, a + b], np.c_[a, a + b % 2, a + b % 2 * 2]):
+        assert (families_of(unrelated) == NONE).all()
+
+
 def test_a_class_that_was_interpolated_is_held_out_by_region(rng):
     X, ends = rng.normal(size=(900, 5)), rng.normal(size=(2, 60, 5))
     classes, lines, along = (

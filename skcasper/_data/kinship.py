@@ -6,7 +6,8 @@ would choose a model that memorises. Only what chance cannot give counts as a si
 
 from __future__ import annotations
 
-from itertools import combinations
+from collections.abc import Iterator
+from itertools import chain, combinations
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -19,6 +20,8 @@ NONE = -1
 SOME_ROWS = 2000
 # Fewer groups than this are levels that will recur. Smaller ones hardly mislead.
 MIN_GROUPS, MIN_GROUP_ROWS = 20, 1.5
+# A key nearly sets a column if both together have under this many times its values.
+MAX_SPLIT = 1.25
 # A class was interpolated if this share of N_PROBES rows lie in line with their two nearest
 # neighbours, in a number of continuous columns between these bounds.
 MIN_IN_LINE, N_PROBES, MIN_COLUMNS, MAX_COLUMNS = 0.25, 40, 3, 20
@@ -33,20 +36,27 @@ def families(table: Table, rows: np.ndarray, classes: np.ndarray | None) -> np.n
     """
     found, continuous = np.full(len(rows), NONE), []
     by_count: dict[int, list[np.ndarray]] = {}
+    rounded = []
     if not acts_dense(table.numbers) or len(rows) < MIN_GROUPS:
         return found
     for column in each_column(table.numbers, range(table.numbers.shape[1])):
         some = column[rows[:SOME_ROWS]]
         values = np.unique(some)
+        if MIN_GROUPS <= len(values) < len(some):
+            rounded.append(column)
         if len(values) >= MIN_GROUPS and np.nanmax(values % 1, initial=0) > 0:
             if len(values) < len(some):
                 by_count.setdefault(len(values), []).append(column)
             known = len(values) > len(some) / 2 and not np.isnan(column).any()
             continuous += [column] if known else []
     repeating = [c for alike in by_count.values() if len(alike) > 1 for c in alike]
-    if (
-        groups := _groups(repeating[:MAX_COLUMNS], table.codes[rows], rows)
-    ) is not None:
+    candidates = chain(
+        _exact_groups(_keys(repeating, rows)), _rounded_groups(_keys(rounded, rows))
+    )
+    for groups in candidates:
+        # If a category names them, they are its levels, which are expected to recur.
+        if any(_nearly_sets(level, groups) for level in table.codes[rows].T):
+            continue
         # New rows may come from these groups or from others. Half of them are held out
         # whole, so that the model has to suit both.
         return np.where(groups % 2, groups, NONE)
@@ -62,22 +72,41 @@ def families(table: Table, rows: np.ndarray, classes: np.ndarray | None) -> np.n
     return found
 
 
-def _groups(
-    columns: list[np.ndarray], codes: np.ndarray, rows: np.ndarray
-) -> np.ndarray | None:
-    """Return groups on which two columns of fractions agree, as a join leaves them.
+def _keys(columns: list[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
+    """Return the ranks of the values in those columns that repeat enough for groups."""
+    keys = [np.unique(c[rows], return_inverse=True)[1] for c in columns[:MAX_COLUMNS]]
+    return [key for key in keys if len(key) >= MIN_GROUP_ROWS * (key.max() + 1)]
 
-    If a category names them, they are its levels, which are expected to recur.
-    """
-    keys = [np.unique(column[rows], return_inverse=True)[1] for column in columns]
-    keys = [key for key in keys if len(key) >= MIN_GROUP_ROWS * (key.max() + 1)]
+
+def _exact_groups(keys: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield groups on which two columns of fractions agree, as a join leaves them."""
     for key, other in combinations(keys, 2):
         # Columns that rise or fall together are one quantity in two units.
-        if key.max() == other.max() and _determines(key, other):
-            together = (key == other).all() or (key + other == key.max()).all()
-            if not together and not any(_determines(level, key) for level in codes.T):
-                return key
-    return None
+        together = (key == other).all() or (key + other == key.max()).all()
+        if key.max() == other.max() and not together and _determines(key, other):
+            yield key
+
+
+def _rounded_groups(keys: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield groups that share three neighbouring columns, of which none tells all apart.
+
+    Two of them have under half the pairs that chance gives, and set the third.
+    """
+    for first, second, third in zip(keys, keys[1:], keys[2:], strict=False):
+        if abs(np.corrcoef(first, second)[0, 1]) > 0.5:
+            continue
+        pairs = _joint(first, second)
+        n_by_chance = _joint(first, np.roll(second, 1)).max()
+        if 2 * pairs.max() < n_by_chance and _nearly_sets(pairs, third):
+            yield _joint(pairs, third)
+
+
+def _nearly_sets(key: np.ndarray, other: np.ndarray) -> bool:
+    return bool(_joint(key, other).max() < MAX_SPLIT * len(np.unique(key)))
+
+
+def _joint(key: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.unique(key * np.int64(other.max() + 1) + other, return_inverse=True)[1]
 
 
 def _determines(key: np.ndarray, other: np.ndarray) -> bool:
