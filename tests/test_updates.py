@@ -267,3 +267,11 @@ def test_only_the_default_has_partial_fit():
 def test_every_variant_of_the_classifier_goes_on(classifier, X, c):
     model = classifier(warm_start=True).fit(X[:60], c[:60]).fit(X[60:], c[60:])
     assert model.score(X, c) > 0.8
+
+
+def test_a_warm_start_that_can_learn_nothing_says_so(X, y):
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X, y)
+    before = model.predict(X)
+    with pytest.warns(UserWarning, match="Only 0 of these rows are new"):
+        model.set_params(weight_decay=9.0).fit(X[:60], y[:60])
+    assert_array_equal(model.predict(X), before)

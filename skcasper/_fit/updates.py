@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +53,14 @@ def warm_start(
     earlier = Earlier(adapted, unseen, checkpoint.n_rows)
     fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
     if not fitted.report.learnt:
+        if fitted.report.held_out is None:
+            warnings.warn(
+                f"Only {unseen.sum()} of these rows are new to the model, too few to show "
+                "a better one, so it stays as it was, whatever parameters have changed. "
+                "To learn these rows alone, fit with warm_start=False.",
+                UserWarning,
+                stacklevel=4,
+            )
         return fitted
     seen = np.sort(np.r_[known, prints[unseen]])
     return fitted._replace(checkpoint=replace(fitted.checkpoint, seen=seen))
