@@ -105,7 +105,7 @@ def test_a_table_with_every_encoding():
         "Effects",
         "Text",
     }
-    assert_explained(model, X)
+    assert_explained(model, X, step=1e-8)  # the tail's small values lie close together
     assert np.isnan(model.predict_gradient(X)[:, 2:5]).all()
 
 

@@ -152,7 +152,8 @@ def test_intervals_and_explanations_follow_a_warm_start():
     X, y, _ = skewed(1500, 0)
     model = quick("Regressor", "auto", warm_start=True).fit(X[:600], y[:600])
     before = model.predict_interval(X), model.predict_contributions(X)
-    model.fit(X[600:605], y[600:605])  # too few to learn from, or to calibrate on
+    with pytest.warns(UserWarning, match="too few"):
+        model.fit(X[600:605], y[600:605])
     assert_allclose(model.predict_interval(X), before[0])
     assert_allclose(model.predict_contributions(X), before[1])
 
