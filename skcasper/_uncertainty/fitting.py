@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -70,15 +69,15 @@ def fit_uncertainty(
     assert importances is not None
     encoder, inputs = _fit_inputs(encoder, model.schema, table, importances, most)
     weight, parts = folds.weight[rows] / folds.weight[rows].mean(), _parts(folds, rows)
-    final = cache(lambda: scale.of_raw(model.raw(table, np.arange(len(rows)))))
-    predicted = scale.of_raw(held[1].T[used]) if held else final()
+    final = scale.of_raw(model.raw(table, np.arange(len(rows))))
+    predicted = scale.of_raw(held[1].T[used]) if held else final
     raw, variance = model.explainer.moments(table.take(slice(VARIANCE_ROWS)))
     # Only folds are scored by single networks. Other rows are scored by their average.
     variance = scale.of_variance(variance, raw) * (bool(held) and not first)
 
     def fit_noise(j: int) -> Noise:
         own = seen[len(train) :, j], predicted[:, j], variance[:, j]
-        return Noise.fit(Residuals(inputs, weight, parts, *own, lambda: final()[:, j]))
+        return Noise.fit(Residuals(inputs, weight, parts, *own, final[:, j]))
 
     noises = tuple(map(fit_noise, range(len(y))))
     importances = importances[model.schema.number_columns]

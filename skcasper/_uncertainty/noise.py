@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -20,9 +19,10 @@ KNOTS, HEIGHT = np.r_[0, 0.01, np.linspace(0.1, 0.9, 9), 0.97, 0.99, 1], 3.0
 N_CALIBRATED = 40
 # A target that this share of rows have in common, as 0 may be among claims, is an atom.
 MIN_ATOM = 0.2
-# The final networks, averaged, miss by less than each did on its fold: by this many times
-# their variance, up to this share of the noise's. Measured on tables.
-AVERAGING_GAIN, MAX_DISAGREEMENT = 4.5, 0.04
+# The final model misses new rows by less than the folds' networks did: by this power of
+# how much closer it is to its own rows. That counts in full once the networks' variance is
+# this share of the noise's; with less, it has mostly learnt noise. Measured on tables.
+GAIN_POWER, FULL_DISAGREEMENT = 0.22, 0.035
 
 
 class Residuals(NamedTuple):
@@ -38,8 +38,8 @@ class Residuals(NamedTuple):
         The targets, and their held-out predictions.
     variance : ndarray
         That among the final model's networks, for the first rows only.
-    final : callable
-        Returns the final model's predictions.
+    final : ndarray
+        The final model's predictions.
     """
 
     inputs: np.ndarray
@@ -48,7 +48,7 @@ class Residuals(NamedTuple):
     y: np.ndarray
     held: np.ndarray
     variance: np.ndarray
-    final: Callable[[], np.ndarray]
+    final: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,16 @@ class Noise:
         first = quantiles.predict(inputs[: len(rows.variance)])
         widths = (at_level(first, 1) - at_level(first, -1)) / 2
         disagreement = np.median(rows.variance / widths**2)
-        levels /= np.sqrt(1 + AVERAGING_GAIN * min(disagreement, MAX_DISAGREEMENT))
+        placed = quantiles.predict(_design(pieces, rows.final, rows.inputs))
+        own = level_of(placed, rows.y - rows.final)
+        closer = np.median(np.abs(own)) / (np.median(np.abs(levels)) + 1e-12)
+        power = GAIN_POWER * min(disagreement / FULL_DISAGREEMENT, 1)
+        levels *= np.clip(closer, 0.1, 1) ** power
         # The slightest shift moves a whole atom in or out, so the final model places it.
         targets = Distribution(rows.y, rows.weight)
         if targets.share.max() >= max(MIN_ATOM, 5 / len(levels)):
             atom = rows.y == targets.values[targets.share.argmax()]
-            final = rows.final()
-            placed = quantiles.predict(_design(pieces, final, rows.inputs))
-            levels[atom] = level_of(placed, rows.y - final)[atom]
+            levels[atom] = own[atom]
 
         # As in split conformal prediction, n rows vouch for a coverage of n / (n + 1).
         most = 1 / (1 + np.mean(rows.weight**2) / len(levels))
