@@ -37,8 +37,8 @@ from .._uncertainty.quantiles import Quantiles
 from .._uncertainty.regions import Regions
 from .._uncertainty.uncertainty import Scale, Uncertainty
 
-# type: (class, a key for each of its fields, in their order). The types and keys are the
-# format. Classes and fields may be renamed freely.
+# For each type, its class and a key for each of the fields, in their order. The types and
+# keys are the format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages summary uncertainty"),
     "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
