@@ -74,6 +74,84 @@ def cases():
     }
 
 
+def rich_frame():
+    """Return a frame with every kind of column, and a target that depends on each."""
+    (X, y), k = numbers(), np.arange(N_ROWS)
+    day = pd.Timestamp("2022-01-03 06:00") + pd.to_timedelta(k * 9 + k % 4 / 4, "D")
+    table = pd.DataFrame(
+        {
+            "a": np.where(k % 9, X[:, 0], np.nan),
+            "like a": X[:, 0] + 0.1 * X[:, 1],
+            "tail": np.where(k % 30, X[:, 1], 1e3 + k),
+            "day": day.strftime("%d/%m/%Y %H:%M"),
+            "at": day.tz_localize("UTC").tz_convert("Asia/Tokyo"),
+            "wait": pd.to_timedelta(k % 7, "min"),
+            "mass": [f"{i % 13},5 kg" for i in k],
+            "shop": [f"S{i % 14}" for i in k],
+            "title": [f"{['red', 'blue'][i % 2]} lot {i}" for i in k],
+            "id": [f"id-{i}" for i in k],
+        }
+    )
+    return table, y + k % 2 + k % 14 % 3 + (day.day_of_week > 4)
+
+
+def cases_2():
+    """Return the cases of format 2: the earlier ones, and what came with it."""
+    (X, y), (words, by_word), k = numbers(), wide(), np.arange(3 * N_ROWS)
+    holed = sparse.lil_array(words)
+    holed[[3, 18], 120] = np.nan
+    tailed = np.where(k % 40, np.sin(k), 1e3 + 50 * k)
+    brief = SMALL | {"training_length": 10}
+    return cases() | {
+        "ma": (
+            CompositeCasperRegressor(
+                frozen_trunk(), "ma", max_hidden=1, random_state=0
+            ),
+            X,
+            y,
+        ),
+        "columns": (CasperRegressor(**SMALL | {"max_hidden": 40}), *rich_frame()),
+        "plain columns": (
+            CasperRegressor("casper", max_hidden=2, random_state=0),
+            *rich_frame(),
+        ),
+        "codes": (
+            CasperRegressor(**SMALL),
+            k[:, None] % 45,
+            np.sin(k % 45 * 77.7) + 0.1 * np.sin(k),
+        ),
+        "tail": (CasperRegressor(**SMALL), tailed[:, None], 2 * tailed),
+        "sparse gaps": (CasperRegressor(**SMALL), holed.tocsr(), by_word),
+        "monotonic": (CasperRegressor(monotonic_cst=[0, 1, 0], **brief), X, y),
+        "checkpoints": (CasperRegressor(warm_start=True, **brief), X, y),
+        "stream": (CasperRegressor(**brief), words, by_word),
+        **{
+            loss: (CasperRegressor(loss=loss, **brief), X, y + 2)
+            for loss in ("huber", "absolute_error", "gamma", "tweedie")
+        },
+        **{
+            name: (
+                CasperClassifier(activation=name, early_stopping=False, **brief),
+                X,
+                y > 2,
+            )
+            for name in ("identity", "logistic")
+        },
+    }
+
+
+def answers(model, X):
+    """Return all that a fitted model can say about some rows."""
+    found = [
+        staged(model, X),
+        model.predict_contributions(X),
+        model.predict_gradient(X),
+    ]
+    if hasattr(model, "oob_prediction_"):
+        found += [model.predict_interval(X), model.predict(X, return_std=True)[1]]
+    return [*found, model.feature_importances_]
+
+
 def staged(model, X):
     """Return every stage's predictions, or probabilities."""
     method = getattr(model, "staged_predict_proba", model.staged_predict)

@@ -10,9 +10,11 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from stored_cases import cases, staged
+from stored_cases import answers, cases, cases_2, staged
 
 from skcasper import CasperRegressor, _storage
+from skcasper._engine.activations import ACTIVATIONS
+from skcasper._estimators.regression import _LOSSES
 from skcasper._features.encoder import View
 from skcasper._storage import format_2
 
@@ -60,6 +62,42 @@ def test_a_format_1_skops_file_opens_whole(kinds):
     trusted = ["skcasper.CasperRegressor"]
     model = skops.io.load(FIXTURES / "format_1.skops", trusted=trusted)
     assert_whole(model, *cases()["frame"][1:], kinds["frame"][1])
+
+
+@pytest.fixture(scope="module")
+def kinds_2():
+    """Return, by name, a stored model's bytes and its answers for its first 10 rows."""
+    return pickle.loads(gzip.decompress((FIXTURES / "format_2.pkl.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", cases_2())
+def test_every_kind_of_format_2_model_opens_whole(kinds_2, name):
+    (stored, expected), (_, X, y) = kinds_2[name], cases_2()[name]
+    model = pickle.loads(stored)
+    for ours, theirs in zip(answers(model, X[:10]), expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
+    if name in ("checkpoints", "stream", "columns"):
+        go_on = model.fit if model.warm_start else model.partial_fit
+        assert go_on(X, y + 9).predict(X).mean() > y.mean() + 3
+
+
+def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
+    found = set()
+
+    def visit(part):
+        if isinstance(part, dict):
+            found.add(part["type"])
+            found.update(name for _, name in part.get("blocks", ()))
+        if isinstance(part, dict | tuple | list):
+            for inner in part.values() if isinstance(part, dict) else part:
+                visit(inner)
+
+    for stored, _ in kinds_2.values():
+        model = pickle.loads(stored)
+        visit(model.__getstate__()["_state"])
+        found.add(getattr(model, "loss", None))
+    missing = {*format_2.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
+    assert not missing
 
 
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
