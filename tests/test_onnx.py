@@ -313,6 +313,7 @@ def test_numbers_spelt_as_text_are_fed_as_numbers(y):
             "text",
         ),
         (lambda i: f"{i % 50} kg" if i % 9 else "heavy", False, "holds strings"),
+        (lambda i: f"{i % 5} kg" if i % 9 else "heavy", False, "holds strings"),
         (lambda i: ["red", "green"][i % 2], True, "such as 'green'"),
         (lambda i: f"2020-01-{1 + i % 28:02} 10:00+0{i % 2}:00", True, "offsets"),
     ],

@@ -108,13 +108,13 @@ def as_numbers(
 ) -> str | None:
     """Return the numbers in a category's strings, if a graph can be trusted with them.
 
-    It parses plain numerals, and knows others only as levels. So those must be few, or
-    new ones would be missed.
+    It parses plain numerals, and knows others only as levels. So those must be a few
+    exceptions, or new ones would be missed.
     """
     numbers, _ = spelling.read(Cells.of(list(category.levels)))
     plain = [bool(re.fullmatch(_PLAIN_NUMERAL, level)) for level in category.levels]
     n_others = np.count_nonzero(~np.isnan(numbers) & ~np.array(plain, bool))
-    parses = op.opset >= STRING_OPSET and spelling.decimal == "."
+    parses = op.opset >= STRING_OPSET and spelling.decimal == "." and spelling.is_bare
     if category.partial or n_others > MAX_CLOSED_LEVELS or not parses:
         return None
     matches = op("RegexFullMatch", X, pattern=_PLAIN_NUMERAL)

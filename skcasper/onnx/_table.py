@@ -111,7 +111,7 @@ class GraphTable:
         self.refuse(
             j,
             "the model reads numbers from it, but its input holds strings. Convert it to "
-            "numbers, for fit and for the export.",
+            "numbers, for fit and for the export, or name it in categorical_features.",
         )
 
     def _read_times(self, j: int, clock: Clock) -> str | None:
