@@ -53,7 +53,7 @@ BATCH_FACTOR, MIN_BATCH, MAX_BATCH = 2.5, 96, 1000
 # The epochs of a stage on TUNED_ROWS, and the most on a shorter table.
 EPOCHS, MAX_EPOCHS = 42, 130
 # Each of those epochs counts as at least this many rows, and this part of the table.
-MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 13
+MIN_EPOCH_ROWS, MIN_EPOCH_PART = 800, 10
 # Bounds on stages and networks, which only very wide tables meet.
 MIN_UPDATES, MAX_WEIGHTS, WEIGHTS_PER_VALUE = 150, 400_000, 8
 
