@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skcasper import CasperClassifier
+from skcasper import CasperClassifier, CasperRegressor
 from skcasper._engine.recipes import Recipe
 from skcasper._variants.auto import Auto
 
@@ -42,17 +42,34 @@ ABLATIONS: dict[str, Change] = {
 }
 
 
+class Ablation:
+    """Makes an estimator grow the default without the mechanism named by ``ablation``."""
+
+    ablation: str
+
+    def _variant(self, settings: Any) -> Auto:
+        change = ABLATIONS.get(self.ablation, lambda recipe: recipe)
+
+        class Changed(Auto):
+            def all_recipes(self, shape: Any) -> list[Recipe]:
+                return list(filter(None, map(change, super().all_recipes(shape))))
+
+        return Changed(settings)
+
+
+class AblatedRegressor(Ablation, CasperRegressor):
+    pass
+
+
+class AblatedClassifier(Ablation, CasperClassifier):
+    pass
+
+
 def make_ablated(name: str, cls: Any, seed: int) -> Any:
-    class Changed(Auto):
-        def all_recipes(self, shape: Any) -> list[Recipe]:
-            change = ABLATIONS.get(name, lambda recipe: recipe)
-            return list(filter(None, map(change, super().all_recipes(shape))))
-
-    class Ablated(cls):
-        def _variant(self, settings: Any) -> Auto:
-            return Changed(settings)
-
-    return Ablated(random_state=seed)
+    ablated = AblatedRegressor if cls is CasperRegressor else AblatedClassifier
+    model = ablated(random_state=seed)
+    model.ablation = name
+    return model
 
 
 def irrelevant_columns() -> None:

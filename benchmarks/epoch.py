@@ -15,7 +15,7 @@ from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan
+from skcasper._engine.solvers.base import Plan, Rows
 from skcasper._engine.solvers.descent import Steps
 from skcasper._variants.published import S_CASPER
 from skcasper.datasets import make_hwang
@@ -101,7 +101,9 @@ def against_blas(
     solver = replace(
         S_CASPER.solver, length=n_epochs, max_checks=1, steps=Steps(0.001, 0, 0, 0)
     )
-    seconds = best_seconds(solver.train, network, data, plan, [rows], [stream], np.inf)
+    seconds = best_seconds(
+        solver.train, network, data, plan, [Rows(rows)], [stream], np.inf
+    )
     # A weight takes part in the forward pass and the gradient, and, unless it leaves an
     # input, in the backward pass.
     flops = 2 * n_rows * (3 * network.links.sum() - network.links[:n_inputs].sum())

@@ -6,19 +6,15 @@ import argparse
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
-import pandas as pd
 from distributed import Client, LocalCluster
 from generated import make_mixed, make_problem
-from peers import best_seconds, make_peer, measure, seconds
+from peers import make_peer, measure, seconds
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from tables import find_tables
-from threadpoolctl import threadpool_limits
 
 from skcasper import CasperClassifier, CasperRegressor
 
@@ -52,7 +48,7 @@ def side_by_side(
     print(f"{label:12}", ", ".join(parts), flush=True)
 
 
-def large(folder: Path | None) -> None:
+def large() -> None:
     for n_rows, seed in ((10**4, 0), (10**5, 0), (10**6, 0), (10**6, 1), (10**6, 2)):
         problem = make_problem(n_rows, 20, seed)
         side_by_side(f"{n_rows} rows, function {seed}:", "regression", problem)
@@ -61,11 +57,11 @@ def large(folder: Path | None) -> None:
     print(f"extra memory: {extra / X.nbytes:.2f} times X")
 
 
-def mixed(folder: Path | None) -> None:
+def mixed() -> None:
     side_by_side("mixed", "regression", make_mixed(300_000, 0), ("LightGBM",))
 
 
-def easy(folder: Path | None) -> None:
+def easy() -> None:
     """Time the fits that have little to learn, and one that has little time."""
     stream = np.random.default_rng(0)
     X = stream.standard_normal((9000, 40))
@@ -78,13 +74,7 @@ def easy(folder: Path | None) -> None:
     print(f"1,000 classes, max_time=2: {taken:.1f} s")
 
 
-def mid(folder: Path | None) -> None:
-    for table in find_tables(folder) if folder else ():
-        if table.name in ("protein", "california", "letter", "magic"):
-            side_by_side(table.name, table.task, table.split(0, max_rows=None))
-
-
-def cores(folder: Path | None) -> None:
+def cores() -> None:
     def speed_up(model: Any, X: Any, y: Any, key: str = "n_jobs", runs: int = 3) -> str:
         models = [clone(model).set_params(**{key: n}) for n in (1, 2)]
         times = [[seconds(m.fit, X, y) for m in models] for _ in range(runs)]
@@ -105,7 +95,7 @@ def cores(folder: Path | None) -> None:
     print("in a search:", speed_up(search, *make_table(2000), "estimator__n_jobs"))
 
 
-def dask(folder: Path | None) -> None:
+def dask() -> None:
     # Stages of one epoch leave only the cost of dispatch, even with too few cores.
     empty = CasperRegressor(
         "sp_casper", training_length=1, early_stopping=False, random_state=0
@@ -131,49 +121,10 @@ def dask(folder: Path | None) -> None:
         )
 
 
-def predict(folder: Path | None) -> None:
-    """Print our time over HistGradientBoosting's, for models of whole real tables."""
-    ratios = {}
-    for table in find_tables(folder) if folder else ():
-        X, X_test, y, _ = table.split(0, max_rows=None)
-        batch = X_test[np.random.default_rng(0).integers(len(X_test), size=20_000)]
-        models = OURS[table.task](random_state=0), make_peer("HistGB", table.task, 0)
-        with threadpool_limits(1):
-            ours, peer = (
-                np.array(
-                    [
-                        best_seconds(model.fit(X, y).predict, batch),
-                        best_seconds(model.predict, batch[:1], number=20),
-                    ]
-                )
-                for model in models
-            )
-        ratios[table.name] = ours / peer
-    frame = pd.DataFrame(ratios, index=["batch", "one row"]).T
-    print(pd.concat([frame, frame.agg(["median", "max"])]).round(2).to_string())
-
-
-def memory(folder: Path | None) -> None:
-    for table in ("numbers", "frame", "sparse"):
-        model = CasperRegressor(random_state=0).fit(*make_table(2000, table=table))
-        for n_rows in (20_000, 1_000_000):
-            X, _ = make_table(n_rows, table=table)
-            extra = peak_bytes(model.predict, X) - 8 * n_rows
-            print(f"{table}, {n_rows} rows: {extra / 2**20:.1f} MiB beyond the output")
-
-
 if __name__ == "__main__":
-    parts = {
-        f.__name__: f for f in (large, mixed, easy, mid, cores, dask, predict, memory)
-    }
+    parts = {f.__name__: f for f in (large, mixed, easy, cores, dask)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument(
-        "--folder", type=Path, help="the table suite, for 'mid' and 'predict'"
-    )
-    args = parser.parse_args()
-    if {"mid", "predict"} & set(args.parts) and not args.folder:
-        parser.error("the parts 'mid' and 'predict' need --folder")
     warnings.simplefilter("ignore", UserWarning)
-    for part in args.parts:
-        parts[part](args.folder)
+    for part in parser.parse_args().parts:
+        parts[part]()
