@@ -175,7 +175,8 @@ def _by_cell(
     """Return one step's effects, with the outputs first, and their rows and columns."""
     if not sparse.issparse(values):
         columns, places = np.unique(columns, return_inverse=True)
-        effects = add_up((by_sum @ entry.T) * (values - start), places, len(columns))
+        slopes = np.tensordot(by_sum, entry.T, 1)  # one product for all outputs
+        effects = add_up(slopes * (values - start), places, len(columns))
         rows, places = np.indices(effects.shape[1:]).reshape(2, -1)
         return effects, rows, columns[places]
     cells = values.tocoo()  # they start at zero
