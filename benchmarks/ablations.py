@@ -38,7 +38,7 @@ ABLATIONS: dict[str, Change] = {
     "no best epoch": lambda r: with_solver(r, clean=np.inf),
     "no pieces": lambda r: replace(r, view="plain") if r.view == "knots" else r,
     "no label smoothing": lambda r: with_solver(r, smoothing=0.0),
-    "no refit": lambda r: replace(r, refit=False),
+    "no refit": lambda r: replace(r, refit="never"),
 }
 
 

@@ -170,6 +170,16 @@ def test_the_newest_rows_judge_and_are_then_learnt(rng, variant):
     assert after < 0.8 * before
 
 
+def test_the_newest_rows_are_learnt_however_noisy_the_table(rng):
+    X = rng.normal(size=(1200, 6))
+    y = np.abs(X[:, 0]) + rng.normal(size=1200)
+    model = CasperRegressor(cv=TimeSeriesSplit(3), n_networks=1, random_state=0).fit(
+        X, y
+    )
+    assert model.history_["stop"][model.history_["selected"]].tolist() == ["overfit"]
+    assert model.n_iter_ > model.history_["n_epochs"].sum()
+
+
 def test_fewer_networks_than_splits_take_the_last_ones(X, y):
     model = CasperRegressor(cv=TimeSeriesSplit(5), n_networks=2, **SMALL).fit(X, y)
     assert_array_equal(np.isnan(model.oob_prediction_), np.arange(120) < 80)

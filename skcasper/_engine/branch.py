@@ -102,14 +102,13 @@ class Branch:
     def closing_job(self, number: int, **occasion: Any) -> Job | None:
         """Return the last training, if any, of the stage that the model uses."""
         is_trunk = self.trunk is not None and not number
-        if not self.recipe.refit or is_trunk or not self._has_folds:
+        if self.recipe.refit == "never" or is_trunk or not self._has_folds:
             return None
         stage = self.stages[number]
         folds = [-1] * self.data.n_networks
         streams, before = self._streams(folds, 0), stage.ending
-        return self._job(
-            stage.network, folds, streams, "refit", before=before, **occasion
-        )
+        occasion |= {"before": before, "required": self.recipe.refit == "always"}
+        return self._job(stage.network, folds, streams, "refit", **occasion)
 
     @property
     def _has_folds(self) -> bool:

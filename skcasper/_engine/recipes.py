@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .insertion import Blocks
 from .solvers.base import Solver
@@ -26,8 +27,9 @@ class Recipe:
     plateau : int
         The last stage up to which growth goes on although nothing has been learnt.
     pool_size : int
-    refit : bool
-        Whether the chosen networks finally learn the rows that they held out.
+    refit : {"never", "if useful", "always"}
+        Whether the chosen networks finally learn the rows that they held out. The solver
+        says what is useful.
     max_weights : int or None
         Growth ends before a network would have more links than this.
     """
@@ -40,7 +42,7 @@ class Recipe:
     patience: int
     plateau: int
     pool_size: int = 1
-    refit: bool = False
+    refit: Literal["never", "if useful", "always"] = "never"
     max_weights: int | None = None
 
     def sizes(self) -> list[int]:

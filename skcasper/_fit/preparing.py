@@ -118,7 +118,7 @@ def encode(
         recipes = variant.update_recipes(recipes, shape, earlier)
         encoder = encoder | earlier.model.encoder
     if rows.groups is not None or rows.splits is not None:
-        recipes = [replace(recipe, refit=True) for recipe in recipes]
+        recipes = [replace(recipe, refit="always") for recipe in recipes]
 
     weight = folds.weight.copy()
     if variant.relative_weights:

@@ -209,7 +209,7 @@ def wide(shape: Shape) -> Recipe:
         max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
         patience=int(gains),
         plateau=6,
-        refit=True,
+        refit="if useful",
     )
 
 

@@ -74,8 +74,8 @@ class Annealed(Descent):
             n_epochs = float(plan.before.n_epochs)
             if plan.before.stop == "overfit":
                 n_epochs -= self.patience * self.length + 1
-                n_epochs *= plan.unexplained < self.noisy
-            return max(round(self.refit_length * n_epochs), 0)
+                n_epochs *= plan.required or plan.unexplained < self.noisy
+            return max(round(self.refit_length * n_epochs), int(plan.required))
         if network.n_hidden == plan.layout.n_trunk:
             return -(-self.length // self.linear_speedup)
         if not plan.plateau:

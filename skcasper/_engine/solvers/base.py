@@ -35,6 +35,8 @@ class Plan:
         The branch's held-out loss so far, as a share of a constant model's.
     before : Ending or None
         For a refit, how the stage that was chosen ended, on average.
+    required : bool
+        Whether a refit must train, as some rows may be in no fold's training.
     max_epochs : int or None
         A bound below the solver's own. With 0 the networks are only measured.
     """
@@ -46,6 +48,7 @@ class Plan:
     plateau: bool = False
     unexplained: float = 1.0
     before: Ending | None = None
+    required: bool = False
     max_epochs: int | None = None
 
     def bound(self, n_epochs: int) -> int:
