@@ -66,7 +66,8 @@ def _summed(part: Any, salt: int) -> np.ndarray:
 
 def _mixed(values: np.ndarray, columns: np.ndarray, salt: int) -> np.ndarray:
     # One spelling of NaN and of zero, and then a round of multiply and shift per column.
-    bits = np.where(values != values, np.inf, values + np.float64(0)).view(np.uint64)
+    values = np.add(values, 0, dtype=np.float64)
+    bits = np.where(np.isnan(values), np.inf, values).view(np.uint64)
     odd = (8 * columns.astype(np.uint64) + np.uint64(2 * salt + 1)) * np.uint64(
         0x9E3779B97F4A7C15
     )
