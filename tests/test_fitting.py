@@ -237,6 +237,17 @@ def test_explicit_values_act_under_every_variant(regressor, X, y, params):
     )
 
 
+def test_weight_decay_acts_on_the_default_classifier(X, c):
+    # Unlike the regressor, it has no branch with a ridge that would show the effect.
+    free, decayed = (
+        CasperClassifier(weight_decay=decay, max_hidden=8, random_state=0)
+        .fit(X, c)
+        .predict_proba(X)
+        for decay in ("auto", 1e3)
+    )
+    assert np.abs(free - decayed).max() > 0.1
+
+
 def test_validation_rows_choose_the_size_and_are_not_trained_on(X, y):
     linear = X[:, :2] @ np.linalg.lstsq(X[:, :2], y, rcond=None)[0]
     model = CasperRegressor(

@@ -132,9 +132,7 @@ class Annealed(Descent):
         endings: dict[int, Ending] = {}
         for epoch in range(1, max_epochs + 1):
             for tiles in objective.batches(streams):
-                optimizer.update(learner.weights, objective.gradient(tiles), count)
-                if bounds:
-                    bounds.clip(learner.weights)
+                self._update(objective, tiles, optimizer, bounds, epoch, count)
                 count += 1
                 if count % AVERAGE_EVERY == 0 or count < AVERAGE_EVERY:
                     np.subtract(learner.weights, mean, spare)

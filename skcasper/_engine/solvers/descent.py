@@ -1,4 +1,4 @@
-"""The epoch loop that all first-order solvers share."""
+"""The update that all first-order solvers share, and the papers' epoch loop."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Data
+from ..data import Data, Tile
 from ..insertion import newest_group
+from ..monotone import Bounds
 from ..network import Network
 from .base import Ending, Plan, Rows, Solver
 from .objective import Batching, Objective
@@ -134,13 +135,7 @@ class Descent(Solver):
         for epoch in range(1, max_epochs + 1):
             weights = objective.kernel.network.weights
             for tiles in objective.batches(streams):
-                gradient = objective.gradient(tiles)
-                if self.weight_decay:
-                    strength = self.weight_decay / batching.n_batches
-                    add_weight_decay(gradient, weights, strength, epoch - 1)
-                optimizer.update(weights, gradient, count)
-                if bounds:
-                    bounds.clip(weights)
+                self._update(objective, tiles, optimizer, bounds, epoch, count)
                 count += 1
                 if late := time.monotonic() > deadline:
                     stop[active] = "max_time"
@@ -166,3 +161,21 @@ class Descent(Solver):
                 optimizer.keep(going)
                 objective = objective_of(objective.kernel.network.take(going))
         return list(map(Ending, n_epochs.tolist(), stop.tolist()))
+
+    def _update(
+        self,
+        objective: Objective,
+        tiles: list[Tile],
+        optimizer: Optimizer,
+        bounds: Bounds | None,
+        epoch: int,
+        count: int,
+    ) -> None:
+        """Move the networks by one batch. Epochs count from 1, updates from 0."""
+        weights, gradient = objective.kernel.network.weights, objective.gradient(tiles)
+        if self.weight_decay:
+            strength = self.weight_decay / objective.batching.n_batches
+            add_weight_decay(gradient, weights, strength, epoch - 1)
+        optimizer.update(weights, gradient, count)
+        if bounds:
+            bounds.clip(weights)

@@ -90,7 +90,7 @@ class Objective:
     ) -> None:
         self.kernel = Kernel(network, batching.height)
         self._data, self._view, self._rows = data, view, rows
-        self._batching, self._smoothing, self._dropout = batching, smoothing, dropout
+        self.batching, self._smoothing, self._dropout = batching, smoothing, dropout
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
         self._inputs = np.empty(0)
         self._whole = self._all_tiles() if batching.n_batches == 1 else None
@@ -106,16 +106,14 @@ class Objective:
         return self._data.tiles(self._view, rows, self._smoothing, out)
 
     def _all_tiles(self) -> list[Tile]:
-        return self._gather(
-            cut(self._rows, self._batching.height, self._batching.n_rows)
-        )
+        return self._gather(cut(self._rows, self.batching.height, self.batching.n_rows))
 
     def batches(self, streams: Sequence[np.random.Generator]) -> Iterator[list[Tile]]:
         """Yield the tiles of each batch of one epoch."""
         if self._whole:
             yield self._whole
             return
-        _, n_batches, size, height = self._batching
+        _, n_batches, size, height = self.batching
         order = [
             np.resize(stream.permutation(rows), (n_batches, size))
             for stream, rows in zip(streams, self._rows, strict=True)
