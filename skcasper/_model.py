@@ -16,7 +16,7 @@ from ._data.schema import Schema
 from ._data.table import Table
 from ._data.tasks import T
 from ._engine.branch import Stage
-from ._engine.committee import Committee, Scorer
+from ._engine.committee import Committee, Scorer, refuse_overflow
 from ._engine.threads import single_threaded
 from ._explanation.explainer import Explainer
 from ._explanation.summary import Summary
@@ -74,16 +74,8 @@ class Model(Generic[T]):
         committee: Committee,
         decode: Decoder,
     ) -> np.ndarray:
-        scorer, start = self._take_scorer(committee), 0
-        with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
-            for raw in self._raw_tiles(chunks, scorer):
-                if not np.isfinite(raw).all():
-                    raise ValueError("The network overflowed on the large values in X.")
-                part: np.ndarray = decode(raw)
-                if not start:
-                    out = np.empty((n_rows, *part.shape[1:]), part.dtype)
-                out[start : start + len(part)] = part
-                start += len(part)
+        scorer = self._take_scorer(committee)
+        out = _collected(map(decode, self._raw_tiles(chunks, scorer)), n_rows)
         self._idle.append(scorer)
         return out
 
@@ -98,15 +90,8 @@ class Model(Generic[T]):
         self, X: Any, function: Callable[[Table], np.ndarray]
     ) -> np.ndarray:
         """Return a function's results for every chunk of X, one after another."""
-        X, start = as_table_like(X), 0
-        with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
-            for chunk in self.schema.chunks(X, CHUNK_ROWS):
-                part: np.ndarray = function(chunk)
-                if not start:
-                    out = np.empty((X.shape[0], *part.shape[1:]))
-                out[start : start + len(part)] = part
-                start += len(part)
-        return out
+        X = as_table_like(X)
+        return _collected(map(function, self.schema.chunks(X, CHUNK_ROWS)), X.shape[0])
 
     def _take_scorer(self, committee: Committee) -> Scorer:
         try:
@@ -122,9 +107,23 @@ class Model(Generic[T]):
         for chunk in chunks:
             dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
             for tile, known in self.encoder.tiles(chunk, views):
-                yield scorer.raw(
+                raw = scorer.raw(
                     tile.n_rows, self.encoder.transform(tile, views, dtype, known)
                 )
+                refuse_overflow(raw)
+                yield raw
+
+
+def _collected(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
+    """Compute parts one at a time, on one thread, into an array of so many rows."""
+    start = 0
+    with single_threaded(), np.errstate(over="ignore", invalid="ignore"):
+        for part in parts:
+            if not start:
+                out = np.empty((n_rows, *part.shape[1:]), part.dtype)
+            out[start : start + len(part)] = part
+            start += len(part)
+    return out
 
 
 @dataclass(frozen=True)

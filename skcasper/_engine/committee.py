@@ -80,3 +80,8 @@ class Scorer:
             scores = kernel.forward(views[member.view])
             raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
         return raw.T
+
+
+def refuse_overflow(raw: np.ndarray) -> None:
+    if not np.isfinite(raw).all():
+        raise ValueError("The network overflowed on the large values in X.")

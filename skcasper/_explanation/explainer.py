@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 
 from .._data.schema import Schema
 from .._data.table import Table
-from .._engine.committee import Committee, Member
+from .._engine.committee import Committee, Member, refuse_overflow
 from .._engine.slopes import Slopes
 from .._features.encoder import Encoder
 from .._features.numbers import Numbers
@@ -100,8 +100,7 @@ class Explainer:
         for reader in self._readers:
             each = reader.share * reader.slopes.raw(reader.sums(inputs, n_rows))
             moments += each.mean(axis=0), each.var(axis=0, ddof=int(len(each) > 1))
-        if not np.isfinite(moments[0]).all():
-            raise ValueError("The network overflowed on the large values in X.")
+        refuse_overflow(moments[0])
         return moments
 
     def gradient(self, tile: Table, inputs: dict[str, Any]) -> np.ndarray:

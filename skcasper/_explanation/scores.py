@@ -10,6 +10,7 @@ import numpy as np
 from .._data.columns import as_table_like
 from .._data.table import Table
 from .._data.targets import Classes, Quantities
+from .._engine.committee import refuse_overflow
 from .._limits import MAX_BYTES
 from .._model import Model
 from .explainer import Explainer
@@ -49,8 +50,7 @@ def contributions(model: Model[Any], X: Any) -> np.ndarray:
         effects = effects.reshape(tile.n_rows, -1, len(base)) - centres
         parts = np.hstack([effects, np.tile(base, (tile.n_rows, 1, 1))])
         raw = parts.sum(axis=1)
-        if not np.isfinite(raw).all():
-            raise ValueError("The network overflowed on the large values in X.")
+        refuse_overflow(raw)
         if isinstance(target, Classes):
             logits = _as_logits(target, parts)
             if logits.ndim == 3:  # a class that had no weight has only a base value
