@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -66,14 +66,9 @@ class Scorer:
         The arithmetic has the precision of the views.
         """
         members = self.committee.members
-        dtype = views[members[0].view].dtype if members else None
+        dtype: Any = views[members[0].view].dtype if members else None
         if (n_rows, dtype) != self._fitted_to:
-            self._kernels = [
-                Kernel(
-                    replace(m.network, weights=m.network.weights.astype(dtype)), n_rows
-                )
-                for m in members
-            ]
+            self._kernels = [Kernel(m.network.astype(dtype), n_rows) for m in members]
             self._fitted_to = n_rows, dtype
         raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
         for member, kernel in zip(members, self._kernels, strict=True):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Network:
     def take(self, indices: Sequence[int] | np.ndarray) -> Network:
         """Return copies of the networks at ``indices``."""
         return replace(self, weights=self.weights[np.asarray(indices)])
+
+    def astype(self, dtype: DTypeLike) -> Network:
+        """Return copies of the networks with weights of this type."""
+        return replace(self, weights=self.weights.astype(dtype))
 
     def each(self) -> list[Network]:
         """Return the networks one by one, sharing their weights with the stack."""

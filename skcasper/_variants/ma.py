@@ -21,7 +21,7 @@ from .._engine.stage import Job, run_jobs
 from .base import Problem, Shape, with_given
 from .composite import Composite
 from .published import PATIENCE, PLATEAU
-from .trunk import Trainer, as_float32, layered
+from .trunk import Trainer, layered
 
 ACTIVATION = "leaky_relu"
 DNN_WIDTHS = (120, 120, 4)
@@ -160,7 +160,7 @@ def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
         for fan_in, width in zip(sizes, sizes[1:], strict=False)
     ]
     coefs, biases = [layer[1:] for layer in layers], [layer[0] for layer in layers]
-    network = as_float32(layered(coefs, biases, ACTIVATION, n_inputs))
+    network = layered(coefs, biases, ACTIVATION, n_inputs).astype(np.float32)
     plan = Plan("trunk", Layout(n_inputs), "initial", len(rows))
     [[outcome]] = run_jobs(
         [Job(DNN_SOLVER, plan, network, [0], [stream])],

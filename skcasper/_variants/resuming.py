@@ -76,15 +76,13 @@ class Earlier:
     def committee(self) -> Committee:
         return self.model.stages[0]
 
-    @property
+    @cached_property
     def leader(self) -> Member | None:
         """The member whose training goes on: that of the largest share."""
         if not self.committee.members:
             return None
         member = max(self.committee.members, key=lambda member: member.share)
-        network = member.network
-        weights = network.weights.astype(np.float32)
-        return replace(member, network=replace(network, weights=weights))
+        return replace(member, network=member.network.astype(np.float32))
 
     def branch(self, recipe: Recipe, data: Data, seed: int, grows: bool) -> Branch:
         """Return the branch that goes on from the leader."""

@@ -105,10 +105,6 @@ def layered(
     return Network(weights, links, tuple((width, activation) for width in widths[:-1]))
 
 
-def as_float32(network: Network) -> Network:
-    return replace(network, weights=network.weights.astype(np.float32))
-
-
 @dataclass
 class Trainer:
     """Trains copies of a trunk's MLP on rows of the trunk view, and converts them."""
@@ -190,7 +186,7 @@ class Trainer:
         that were each trained without one fold. It may have learnt ``rows``.
         """
         data, folds = self.data, self.data.train[:-1]
-        own = as_float32(trunk).take([0] * len(folds))
+        own = trunk.astype(np.float32).take([0] * len(folds))
         if (
             not any(np.isin(held, rows).any() for held in data.held)
             or len(folds[0]) > ROWS_PER_WEIGHT * trunk.links.sum()
@@ -201,7 +197,7 @@ class Trainer:
             if time.monotonic() > deadline:
                 return own
             weights.append(self.train(data.seen_by(fold, some), quiet=True).weights[0])
-        stand_ins = as_float32(replace(own, weights=np.stack(weights)))
+        stand_ins = replace(own, weights=np.stack(weights)).astype(np.float32)
         return (
             own
             if self.trunk.frozen and not self._has_learnt(own, stand_ins)
@@ -211,7 +207,7 @@ class Trainer:
     def _has_learnt(self, trunks: Network, stand_ins: Network) -> bool:
         """Say whether a pretrained trunk fits these rows as if it had trained on them."""
         data, (*folds, rows) = self.data, self.data.train
-        twin = as_float32(self.train(rows, quiet=True))
+        twin = self.train(rows, quiet=True).astype(np.float32)
 
         def distance(networks: Network) -> float:
             total, link = 0.0, INVERSE_LINKS[data.loss.link]
