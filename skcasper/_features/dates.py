@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._data.clocks import DAY
 from .._data.matrices import each_column
 from .._data.schema import Schema
 from .._data.table import Table
 from .base import Feature, Output
 
-HOUR, DAY = 3600, 86_400
+HOUR = 3600
 # A cycle that comes round less often than this in training cannot be told from the trend,
 # and would mislead a forecast.
 MIN_ROUNDS = 1.5

@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from .._data.cells import Cells
 from .._data.schema import Schema
 from .._data.table import Table
 from .base import Feature, Output
@@ -35,18 +36,17 @@ def _count_grams(texts: np.ndarray) -> tuple[Any, Any]:
 
     Their product counts each text's n-grams, with every word cut up only once.
     """
-    distinct: dict[str, int] = {}
-    places = [distinct.setdefault(text, len(distinct)) for text in texts]
+    cells = Cells.of(texts.tolist())
     words: dict[str, int] = {"": 0}
     split = [
-        [words.setdefault(w, len(words)) for w in text.split()] for text in distinct
+        [words.setdefault(w, len(words)) for w in text.split()] for text in cells.values
     ]
     flat = np.fromiter((word for text in split for word in text), int)
     edges = np.cumsum([0, *map(len, split)])
     counts = sparse.csr_array(
         (np.ones(len(flat)), flat, edges), (len(split), len(words))
     )
-    return counts[places], sparse.csr_array(_HASHER.transform(words))
+    return counts[cells.rows], sparse.csr_array(_HASHER.transform(words))
 
 
 def _keep(counts: Any, grams: np.ndarray) -> Any:
