@@ -14,9 +14,8 @@ from unittest import mock
 import joblib
 import numpy as np
 import pandas as pd
-from catboost import CatBoostRegressor
 from peers import geometric_mean
-from raw import RawTable, find_raw_tables, for_catboost
+from raw import RawTable, find_raw_tables, for_catboost, make_catboost
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import OrdinalEncoder
@@ -63,14 +62,8 @@ def boosting_score(table: RawTable, seed: int) -> float:
 
 def catboost_score(table: RawTable, seed: int) -> float:
     X, X_test, y, y_test = table.split(seed, for_catboost)
-    model = CatBoostRegressor(
-        loss_function="MultiQuantile:alpha=0.05,0.95",
-        cat_features=X.select_dtypes(exclude=["number", "bool"]).columns.tolist(),
-        random_seed=seed,
-        thread_count=1,
-        verbose=False,
-        allow_writing_files=False,
-    )
+    model = make_catboost(table.task, X, seed)
+    model.set_params(loss_function="MultiQuantile:alpha=0.05,0.95")
     return interval_score(model.fit(X, y).predict(X_test), y_test)
 
 

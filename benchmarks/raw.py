@@ -106,6 +106,12 @@ def for_catboost(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
     return X
 
 
+def make_catboost(task: str, X: pd.DataFrame, seed: int) -> Any:
+    """Return CatBoost, told which columns of a result of `for_catboost` are categories."""
+    categories = X.select_dtypes(exclude=["number", "bool"]).columns.tolist()
+    return make_peer("CatBoost", task, seed).set_params(cat_features=categories)
+
+
 def error(model: Any, task: str, X: pd.DataFrame, y: np.ndarray) -> float:
     """Return the RMSE, 1 - AUC for two classes, or the log loss for more."""
     if task == "regression":
@@ -139,9 +145,7 @@ def run(name: str, table: RawTable, seed: int) -> dict[str, float]:
     """Measure one model, with its default settings, on one split."""
     if name == "CatBoost":
         split = table.split(seed, for_catboost)
-        categories = split[0].select_dtypes(exclude=["number", "bool"]).columns
-        model = make_peer(name, table.task, seed)
-        model.set_params(cat_features=categories.tolist())
+        model = make_catboost(table.task, split[0], seed)
     elif name == "skrub":
         import skrub
 

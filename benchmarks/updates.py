@@ -12,8 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from peers import geometric_mean, make_peer
-from raw import MAX_TRAINING_ROWS, find_raw_tables, for_catboost, measure, parse_dates
+from peers import geometric_mean
+from raw import (
+    MAX_TRAINING_ROWS,
+    find_raw_tables,
+    for_catboost,
+    make_catboost,
+    measure,
+    parse_dates,
+)
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
@@ -74,12 +81,7 @@ def forecasts(folder: Path, max_rows: int) -> None:
         train = np.random.default_rng(0).permutation(np.flatnonzero(past))[:max_rows]
         train = train[np.argsort(dates.to_numpy()[train], kind="stable")]
         cls = CasperRegressor if table.task == "regression" else CasperClassifier
-        parts, peer = for_catboost(X, table.dates), make_peer("CatBoost", table.task, 0)
-        peer.set_params(
-            cat_features=parts.select_dtypes(
-                exclude=["number", "bool"]
-            ).columns.tolist()
-        )
+        parts = for_catboost(X, table.dates)
         timed, shuffled, boosted = (
             measure(model, table.task, (x.iloc[train], x[~past], y[train], y[~past]))[
                 "error"
@@ -87,7 +89,7 @@ def forecasts(folder: Path, max_rows: int) -> None:
             for model, x in [
                 (cls(cv=TimeSeriesSplit(3), random_state=0), X),
                 (cls(random_state=0), X),
-                (peer, parts),
+                (make_catboost(table.task, parts, 0), parts),
             ]
         )
         found[table.name] = timed / boosted, shuffled / boosted
