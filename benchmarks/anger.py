@@ -103,7 +103,8 @@ def voting(
     """Return accuracy per row and per video's majority, under both kinds of split."""
     folds = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
     models = {"auto": CompositeCasperClassifier, "plain default": CasperClassifier}
-    held_out, scores = {"rows": np.arange(len(y)), "videos": video}, {}
+    held_out = {"rows": np.arange(len(y)), "videos": video}
+    scores = {}
     for (name, cls), (unit, groups) in product(models.items(), held_out.items()):
         model = cls(random_state=seed)
         right = pd.Series(cross_val_predict(model, X, y, groups=groups, cv=folds) == y)
@@ -143,7 +144,8 @@ def main() -> None:
         frame[name].str.strip().str.lower().to_numpy(str) for name in ("label", "video")
     )
 
-    parallel, seeds = Parallel(args.jobs), range(args.runs)
+    parallel = Parallel(args.jobs)
+    seeds = range(args.runs)
     if "ma" in args.variants:
         results = parallel(delayed(run_ma)(X, y, seed) for seed in seeds)
         scores, curves = zip(*results, strict=True)

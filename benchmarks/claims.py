@@ -31,7 +31,8 @@ PORTFOLIOS = {
 
 
 def run(table: RawTable, seed: int) -> dict[str, float]:
-    (name, power), (X, total) = PORTFOLIOS[table.name], table.read()
+    name, power = PORTFOLIOS[table.name]
+    X, total = table.read()
     exposure = X.pop(name).to_numpy()
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     X, X_test, y, y_test, weight, weight_test = train_test_split(

@@ -17,10 +17,8 @@ def make_table(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     words = np.array(
         ["".join(w) for w in stream.choice(list("aeioubdklmnprst"), (3000, 7))], object
     )
-    level, minutes = (
-        stream.integers(100_000, size=n_rows),
-        stream.integers(2 * 10**6, size=n_rows),
-    )
+    level = stream.integers(100_000, size=n_rows)
+    minutes = stream.integers(2 * 10**6, size=n_rows)
     first, second, third = words[stream.zipf(1.3, (3, n_rows)) % len(words)]
     X = pd.DataFrame(
         {

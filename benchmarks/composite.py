@@ -45,21 +45,25 @@ def moved(
     X: np.ndarray, y: np.ndarray, task: str, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return standardised rows as they look after the shift."""
-    stream, n_columns = np.random.default_rng(seed), X.shape[1]
+    stream = np.random.default_rng(seed)
+    n_columns = X.shape[1]
     if task == "regression":
         a, b = np.tanh(
             X[:, stream.choice(np.flatnonzero(X.std(axis=0)), 2, replace=False)].T
         )
         y = y + 0.5 * scale(a + a * b)
-    columns, X = stream.choice(n_columns, -(-n_columns // 3), replace=False), X.copy()
+    columns = stream.choice(n_columns, -(-n_columns // 3), replace=False)
+    X = X.copy()
     X[:, columns] = 1.3 * X[:, columns] + stream.choice([-0.5, 0.5], len(columns))
     return X, y
 
 
 def run(table: Table, seed: int) -> Iterator[dict[str, Any]]:
     X, X_more, y, y_more = table.split(seed, max_rows=None)
-    X, y = scale(np.r_[X, X_more][:MAX_ROWS]), np.r_[y, y_more][:MAX_ROWS]
-    regression, half = table.task == "regression", len(y) // 2
+    X = scale(np.r_[X, X_more][:MAX_ROWS])
+    y = np.r_[y, y_more][:MAX_ROWS]
+    regression = table.task == "regression"
+    half = len(y) // 2
     kind, y = ("Regressor", scale(y)) if regression else ("Classifier", y)
     mlp = (MLPRegressor if regression else MLPClassifier)(random_state=seed)
     trunk = FrozenEstimator(mlp.fit(X[:half], y[:half]))

@@ -28,7 +28,8 @@ def main() -> None:
     for name, terms in (("additive", additive), ("with a product", product)):
         y = terms.sum(axis=1) + rng.normal(0, 0.3, len(X))
         model = CasperRegressor(random_state=0).fit(X[:4000], y[:4000])
-        parts, terms = model.predict_contributions(X[4000:]), terms[4000:]
+        parts = model.predict_contributions(X[4000:])
+        terms = terms[4000:]
         used = terms.any(axis=0)
         errors = parts[:, :-1] - (terms - terms.mean(axis=0))
         fits = 1 - np.mean(errors**2, axis=0)[used] / terms.var(axis=0)[used]

@@ -25,7 +25,8 @@ DECAY = 1e-3
 
 def torch_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> None:
     """Train one cascade with autograd and ``torch.optim.Rprop``."""
-    inputs, target = torch.tensor(X).float(), torch.tensor(y).float()
+    inputs = torch.tensor(X).float()
+    target = torch.tensor(y).float()
     neurons = [torch.nn.Linear(X.shape[1] + i, 1) for i in range(n_hidden + 1)]
     weights = [weight for neuron in neurons for weight in neuron.parameters()]
     optimizer = torch.optim.Rprop(weights, lr=0.001)
@@ -46,7 +47,8 @@ def numpy_epochs(X: np.ndarray, y: np.ndarray, n_hidden: int, n_epochs: int) -> 
     first = X.shape[1] + 1
     links = np.tri(n_hidden + 1, first + n_hidden, first - 1)
     weights = np.random.default_rng(0).uniform(-0.1, 0.1, links.shape) * links
-    sizes, last = np.full(links.shape, 0.001), np.zeros(links.shape)
+    sizes = np.full(links.shape, 0.001)
+    last = np.zeros(links.shape)
     sources = np.ones((first + n_hidden, len(X)))
     sources[1:first] = X.T
     deltas = np.zeros((n_hidden + 1, len(X)))
@@ -72,7 +74,8 @@ def against_baselines(X: np.ndarray, y: np.ndarray) -> None:
     """Compare a whole fit with the baselines, weighting sizes by the fit's epochs."""
     model = CasperRegressor("sp_casper", early_stopping=False, random_state=0)
     ours = best_seconds(model.fit, X, y) / model.n_iter_
-    sizes, epochs = model.history_["n_hidden"], model.history_["n_epochs"]
+    sizes = model.history_["n_hidden"]
+    epochs = model.history_["n_epochs"]
     line = (
         f"{X.shape[0]} x {X.shape[1]}: ours {ours * 1e6:.1f} us per epoch and network"
     )
@@ -92,12 +95,14 @@ def against_blas(
     for width in widths:
         network = network.add_block(width, "relu", np.ones(len(network.links), bool))
     network.weights[:] = stream.normal(0, 0.1, network.links.shape) * network.links
-    X, rows = stream.standard_normal((n_rows, n_inputs), np.float32), np.arange(n_rows)
+    X = stream.standard_normal((n_rows, n_inputs), np.float32)
+    rows = np.arange(n_rows)
     y = np.sin(X[None, :, 1])
     data = Data(
         {"plain": X}, y, np.ones(n_rows, np.float32), SquaredError(), [rows], []
     )
-    n_epochs, plan = 30, Plan("plain", Layout(n_inputs), "initial", n_rows)
+    n_epochs = 30
+    plan = Plan("plain", Layout(n_inputs), "initial", n_rows)
     solver = replace(
         S_CASPER.solver, length=n_epochs, max_checks=1, steps=Steps(0.001, 0, 0, 0)
     )

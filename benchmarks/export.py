@@ -39,8 +39,10 @@ def check(table: RawTable, n_rows: int) -> dict[str, Any]:
     It is one of probabilities, or is in standard deviations of the target.
     """
     X, X_test, y, _ = table.split(0)
-    given, X_test = as_inputs(X_test, table.dates)[:n_rows], X_test[:n_rows]
-    regression, kept = table.task == "regression", list(X)
+    given = as_inputs(X_test, table.dates)[:n_rows]
+    X_test = X_test[:n_rows]
+    regression = table.task == "regression"
+    kept = list(X)
     model = (CasperRegressor if regression else CasperClassifier)(random_state=0)
     while True:
         model.fit(X[kept][:n_rows], y[:n_rows])

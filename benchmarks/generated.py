@@ -72,7 +72,8 @@ def make_mixed(n_rows: int, seed: int) -> Problem:
     """
     stream = np.random.default_rng(seed)
     Z = stream.standard_normal((n_rows + N_TEST, 10))
-    X, truth = pd.DataFrame(_numbers(Z)).add_prefix("x"), _bumps(Z, stream)
+    X = pd.DataFrame(_numbers(Z)).add_prefix("x")
+    truth = _bumps(Z, stream)
     for n_levels in (5, 50, 1000, 20_000):
         codes = (n_levels * stream.random(len(Z)) ** 2).astype(int)
         X[f"c{n_levels}"] = pd.Categorical(codes)

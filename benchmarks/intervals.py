@@ -81,7 +81,8 @@ def ours(table: RawTable, seed: int) -> dict[str, float]:
     start = time.process_time()
     with mock.patch.object(concluding, "fit_uncertainty", timed):
         model = CasperRegressor(random_state=seed).fit(X, y)
-    total, spent = time.process_time() - start, marks[1] - marks[0]
+    total = time.process_time() - start
+    spent = marks[1] - marks[0]
     return {
         **{
             f"{c:.0%}": 100 * covered(model.predict_interval(X_test, c), y_test)
@@ -100,7 +101,8 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="a folder for the peers' results")
     args = parser.parse_args()
 
-    rows, memory = {}, joblib.Memory(args.cache, verbose=0)
+    rows = {}
+    memory = joblib.Memory(args.cache, verbose=0)
     for table in find_raw_tables(args.folder, args.role):
         if table.task == "regression":
             row = rows[table.name] = ours(table, args.seed)
@@ -110,7 +112,8 @@ def main() -> None:
     results = pd.DataFrame(rows).T
     print(results.to_string(float_format="{:.3f}".format))
     errors = (results.iloc[:, : len(COVERAGES)] - 100 * np.array(COVERAGES)).abs()
-    mean, worst = errors.mean(axis=None), errors.max(axis=None)
+    mean = errors.mean(axis=None)
+    worst = errors.max(axis=None)
     print(f"coverage: {mean:.1f} points off, at worst {worst:.1f}")
     for name in ("/ HGB", "/ CatBoost"):
         print(f"score {name}: {geometric_mean(results[name]):.3f}")

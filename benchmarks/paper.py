@@ -73,7 +73,8 @@ def fixed_samples(n_samples: int, seeds: range, parallel: Parallel) -> None:
 
 def spirals(seed: int) -> tuple[float, float]:
     """Return the first size within 0.2 of every target, and its test accuracy."""
-    (X, y), (X_test, y_test) = make_two_spirals(), make_two_spirals(test=True)
+    X, y = make_two_spirals()
+    X_test, y_test = make_two_spirals(test=True)
     model = CasperClassifier(
         "casper",
         weight_decay=0.005,
@@ -106,7 +107,8 @@ def main() -> None:
         "--samples", type=int, help="only run the misses, on so many fixed samples"
     )
     args = parser.parse_args()
-    parallel, seeds = Parallel(args.jobs), range(args.runs)
+    parallel = Parallel(args.jobs)
+    seeds = range(args.runs)
     if args.samples:
         fixed_samples(args.samples, seeds, parallel)
         return
@@ -119,7 +121,8 @@ def main() -> None:
             runs = np.array(
                 parallel(delayed(curve)(variant, function, noise, s, s) for s in seeds)
             )
-            mean, median = runs.mean(axis=0), np.median(runs, axis=0)
+            mean = runs.mean(axis=0)
+            median = np.median(runs, axis=0)
             ratio = mean.min() / paper.get(variant, np.nan)
             rows.append((function, noise, variant, mean.min(), median.min(), ratio))
             if variant != "auto":

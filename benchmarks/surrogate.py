@@ -63,7 +63,8 @@ def make_surrogate(name: str, n_columns: int, seed: int) -> Any:
 
 
 def regret(surrogate: str, problem: str, seed: int) -> float:
-    (function, n_columns, least), rng = FUNCTIONS[problem], np.random.default_rng(seed)
+    function, n_columns, least = FUNCTIONS[problem]
+    rng = np.random.default_rng(seed)
     X = qmc.LatinHypercube(n_columns, seed=seed).random(N_INITIAL)
     while len(X) < N_EVALUATIONS:
         y = function(X)

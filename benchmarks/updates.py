@@ -38,7 +38,9 @@ def batches(folder: Path, max_rows: int) -> None:
         X, X_test, y, y_test = table.split(0, max_rows=None)
         if len(y) + len(y_test) < MIN_ROWS:
             continue
-        X, y, regression = X[:max_rows], y[:max_rows], table.task == "regression"
+        X = X[:max_rows]
+        y = y[:max_rows]
+        regression = table.task == "regression"
         # The MLP is favoured with the scaling of all the rows.
         scaler = StandardScaler().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
@@ -52,7 +54,8 @@ def batches(folder: Path, max_rows: int) -> None:
         more = {} if regression else {"classes": np.unique(y)}
         errors, times = [], []
         for cls, n_batches in ((ours, N_BATCHES), (ours, 1), (mlp, N_BATCHES)):
-            model, start = cls(random_state=0), time.process_time()
+            model = cls(random_state=0)
+            start = time.process_time()
             for rows in np.array_split(np.arange(len(y)), n_batches):
                 model.partial_fit(
                     X[rows], y[rows], **more
@@ -101,7 +104,8 @@ def forecasts(folder: Path, max_rows: int) -> None:
 def memory(folder: Path, max_rows: int) -> None:
     """Stream a generated Parquet file of ``max_rows``, which is written to ``folder``."""
     path = folder / "stream.parquet"
-    stream, names = np.random.default_rng(1), [f"x{j}" for j in range(10)]
+    stream = np.random.default_rng(1)
+    names = [f"x{j}" for j in range(10)]
     with pq.ParquetWriter(
         path, pa.schema(dict.fromkeys([*names, "y"], pa.float64()))
     ) as writer:
@@ -110,7 +114,8 @@ def memory(folder: Path, max_rows: int) -> None:
             y = friedman(X) + stream.standard_normal(STREAM_BATCH)
             writer.write_table(pa.table([*X.T, y], [*names, "y"]))
     X_test = stream.random((20_000, 10))
-    model, start = CasperRegressor(random_state=0), time.process_time()
+    model = CasperRegressor(random_state=0)
+    start = time.process_time()
     batches = pq.ParquetFile(path, pre_buffer=False).iter_batches(STREAM_BATCH)
     for number, batch in enumerate(map(pa.table, batches), 1):
         model.partial_fit(batch.drop_columns("y"), batch["y"])

@@ -72,5 +72,6 @@ for table, metric, models in [
     X, y = getattr(datasets, f"load_{table}")(return_X_y=True)
     for name, model in models.items():
         result = cross_validate(model, X, y, cv=folds, scoring=metric)
-        score, seconds = result["test_score"].mean(), result["fit_time"].mean()
+        score = result["test_score"].mean()
+        seconds = result["fit_time"].mean()
         print(f"{table:15}{metric:10}{name:8}{score:7.3f}{seconds:6.1f} s")

@@ -19,7 +19,8 @@ rng = np.random.default_rng(0)
 
 
 def sales(n_rows, shops):
-    price, shop = rng.uniform(1, 9, n_rows), rng.choice(shops, n_rows)
+    price = rng.uniform(1, 9, n_rows)
+    shop = rng.choice(shops, n_rows)
     sold = (10 + 5 * (shop == "Bath") - 4 * (shop == "Derry")) / np.sqrt(price)
     return pa.table(
         {"price": price, "shop": shop, "sold": sold + rng.normal(0, 0.3, n_rows)}
@@ -31,7 +32,8 @@ model = CasperRegressor(random_state=0)
 
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / "sales.parquet"
-    early, late = sales(2000, ["Ayr", "Bath"]), sales(2000, ["Ayr", "Bath", "Derry"])
+    early = sales(2000, ["Ayr", "Bath"])
+    late = sales(2000, ["Ayr", "Bath", "Derry"])
     pq.write_table(pa.concat_tables([early, late]), path)
 
     with pq.ParquetFile(path) as file:

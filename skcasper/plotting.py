@@ -94,7 +94,8 @@ class GrowthDisplay:
                 history[column][rows].reshape(n_stages, -1).mean(axis=1)
                 for column in ("n_hidden", "train_loss", "val_loss", "selected")
             )
-            colour, has_held = f"C{number}", np.isfinite(held).any()
+            colour = f"C{number}"
+            has_held = np.isfinite(held).any()
             ax.plot(size, train, "--", color=colour, label=f"{name}, training")
             if has_held:
                 ax.plot(size, held, ".-", color=colour, label=f"{name}, held out")
@@ -215,8 +216,10 @@ class CascadeDisplay:
         display : CascadeDisplay
             The display.
         """
-        weights, n_inputs = self.weights, len(self.input_names)
-        n_hidden, n_outputs = len(weights) - n_inputs, len(self.output_names)
+        weights = self.weights
+        n_inputs = len(self.input_names)
+        n_hidden = len(weights) - n_inputs
+        n_outputs = len(self.output_names)
         self.ax_ = ax = _axes(ax, (8, 4.5 + min(n_inputs / 8, 3.5)))
         self.figure_ = ax.figure
         # Inputs and outputs keep room for their names, however many neurons there are.
@@ -224,7 +227,9 @@ class CascadeDisplay:
         wide = max(1, n_hidden / max(24, 3 * n_outputs))
         y = np.r_[-tall * np.arange(n_inputs, 0, -1), np.arange(n_hidden)]
         x = np.r_[np.arange(n_hidden), n_hidden + wide * (0.5 + np.arange(n_outputs))]
-        top, left, right = n_hidden + tall / 2, -wide, x[-1] + wide
+        top = n_hidden + tall / 2
+        left = -wide
+        right = x[-1] + wide
         heads = np.r_[y[n_inputs:], np.full(n_outputs, top)]
 
         wire = {"color": "0.8", "linewidth": 0.8 / tall, "zorder": 0}

@@ -81,7 +81,8 @@ class Category:
 
     def read(self, column: Column, warn: bool) -> np.ndarray:
         """Return each row's code. With ``warn``, say if no level is one of these."""
-        codes, n_levels = self.codes(column.cells), len(self.levels)
+        codes = self.codes(column.cells)
+        n_levels = len(self.levels)
         (given,) = np.nonzero(codes)
         closed = warn and 1 < n_levels <= MAX_CLOSED_LEVELS
         if closed and len(given) > 1 and (codes[given] > n_levels).all():

@@ -279,7 +279,8 @@ def _offset(match: re.Match, field: _Field) -> np.ndarray | float:
 
 
 def _duration(match: re.Match, field: _Field) -> np.ndarray:
-    days, rest = DAY * field("D"), _within_day(match, field, field("H"))
+    days = DAY * field("D")
+    rest = _within_day(match, field, field("H"))
     if not match["minus"]:
         return days + rest
     # Python and pandas write an hour ago as "-1 days +23:00:00".

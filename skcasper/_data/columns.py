@@ -120,7 +120,8 @@ class Columns:
                 isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes
             ]
         else:
-            dtypes, exotic = X.schema.dtypes(), (nw.Decimal, nw.Int128, nw.UInt128)
+            dtypes = X.schema.dtypes()
+            exotic = (nw.Decimal, nw.Int128, nw.UInt128)
             self.plain = np.array([d.is_numeric() and d not in exotic for d in dtypes])
 
     def __getitem__(self, j: int) -> Column:
@@ -156,7 +157,8 @@ class Columns:
         return as_table_like(joined[:, order])
 
     def _block(self, columns: np.ndarray) -> Any:
-        X, whole = self._X, len(columns) == len(self._names)
+        X = self._X
+        whole = len(columns) == len(self._names)
         if not len(columns):
             return np.empty((X.shape[0], 0))
         if self._pandas is not None:

@@ -38,7 +38,8 @@ def counted_once(sample: Sample) -> np.ndarray:
 
 
 def _row_hashes(sample: Sample) -> np.ndarray:
-    table, y = sample.table, sample.y.reshape(len(sample.y), -1)
+    table = sample.table
+    y = sample.y.reshape(len(sample.y), -1)
     texts = np.reshape(_hashed(table.texts.flat), table.texts.shape)
     if y.dtype.kind not in "biuf":
         labels, places = np.unique(y, return_inverse=True)

@@ -116,7 +116,8 @@ def given_splits(
 
 def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
     """Return masks of a split's training and test rows, of shape (2, n_rows)."""
-    masks, n_rows = np.zeros((2, len(weight)), bool), len(weight)
+    masks = np.zeros((2, len(weight)), bool)
+    n_rows = len(weight)
     if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
         raise ValueError(
             f"Split {number} of cv is not a pair of training and test rows."
@@ -165,7 +166,8 @@ def random_folds(
     order: Order, y: np.ndarray, loss: Loss, n_networks: int, eligible: np.ndarray
 ) -> Folds:
     """Let each network hold out a fold of the ``eligible`` rows, if there are enough."""
-    rows, kinds = order.rows, strata(y[:, order.rows], loss)
+    rows = order.rows
+    kinds = strata(y[:, order.rows], loss)
     can_hold = eligible[rows] & (_shared(kinds) if loss.classifies else True)
     units, first, places, sizes = np.unique(
         order.units[rows[can_hold]],

@@ -58,7 +58,8 @@ class Header:
             and X.shape[1] == len(self.names)
         ):
             return
-        holder, native = CasperEstimator(), nw.to_native(X, pass_through=True)
+        holder = CasperEstimator()
+        native = nw.to_native(X, pass_through=True)
         holder.__dict__ = dict(self.attributes)
         validate_data(holder, native, reset=False, skip_check_array=True)
         # That compares labels only if they are strings on both sides.

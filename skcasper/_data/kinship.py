@@ -34,7 +34,8 @@ def families(table: Table, rows: np.ndarray, classes: np.ndarray | None) -> np.n
 
     The rows are in random order. ``classes`` has the shape (len(rows),), if there are any.
     """
-    found, continuous = np.full(len(rows), NONE), []
+    found = np.full(len(rows), NONE)
+    continuous = []
     by_count: dict[int, list[np.ndarray]] = {}
     rounded = []
     if not acts_dense(table.numbers) or len(rows) < MIN_GROUPS:

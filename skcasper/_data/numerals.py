@@ -140,7 +140,8 @@ def _parse(cells: Cells) -> Iterator[_Group]:
             continue
         doubtful = digits.strip("0") if len(marks) == 2 else ""
         doubtful = doubtful if doubtful in (".", ",") else ""
-        start, end = match.start("digits"), max(map(match.end, ("digits", "exponent")))
+        start = match.start("digits")
+        end = max(map(match.end, ("digits", "exponent")))
         spelt = "\n".join([cells.texts[i][start:end] for i in places])
         point = doubtful or marks[0]
         for separator in set(digits) - {"0", point}:

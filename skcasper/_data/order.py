@@ -59,18 +59,23 @@ def order_rows(
     _refine(rows, starts, [] if groups is None else [groups])
     new_group = starts.copy()
     _refine(rows, starts, _columns(table))
-    new_x, run = starts.copy(), starts.cumsum() - 1
-    counts, discrete = np.bincount(run), np.zeros(len(rows), bool)
+    new_x = starts.copy()
+    run = starts.cumsum() - 1
+    counts = np.bincount(run)
+    discrete = np.zeros(len(rows), bool)
     if len(counts) < len(rows):
-        firsts, mass = rows[new_x], np.bincount(run, weight[rows])
+        firsts = rows[new_x]
+        mass = np.bincount(run, weight[rows])
         varied = np.bincount(run, (y[:, rows] != y[:, firsts[run]]).any(axis=0)) > 0
         discrete = (by_chance(table, firsts, mass, counts, varied) & (counts > 1))[run]
     _refine(rows, starts, [*y, *apart])
     _refine(rows, starts.copy(), [weight])
     starts |= discrete
 
-    stream, kept = np.random.default_rng(seed), rows[starts]
-    merged, twins = np.zeros(len(weight)), np.arange(len(weight))
+    stream = np.random.default_rng(seed)
+    kept = rows[starts]
+    merged = np.zeros(len(weight))
+    twins = np.arange(len(weight))
     merged[kept] = np.add.reduceat(weight[rows], np.flatnonzero(starts))
     twins[rows] = kept[starts.cumsum() - 1]
     shuffled = stream.permutation(kept)

@@ -63,7 +63,8 @@ def read(
     """
     samples: list[Sample] = []
     for X, y, weight, _, suffix in given:
-        X, y = as_table_like(X), task.check(y, f"y{suffix}")
+        X = as_table_like(X)
+        y = task.check(y, f"y{suffix}")
         if len(y) != X.shape[0]:
             raise ValueError(
                 f"Found inconsistent numbers of samples: X{suffix} has {X.shape[0]} "

@@ -142,7 +142,8 @@ def _find_numbers(
     numbers, bounds = number.read(cells)
     spelt = SpeltTimes(cells)
     kind = max(("date", "time", "duration"), key=lambda k: shares @ spelt.readable(k))
-    read, timed = ~np.isnan(numbers), spelt.readable(kind)
+    read = ~np.isnan(numbers)
+    timed = spelt.readable(kind)
 
     spelling: NumberSpelling | Clock = number
     # "20240131" is a number too, but few numbers are dates.
@@ -157,7 +158,9 @@ def _find_numbers(
             if column.categorical or np.count_nonzero(filled) == 1:
                 return Reading(not column.categorical), False  # no date needs reading
             raise
-        spelling, read, codes = Clock.of(times, order), timed, False
+        spelling = Clock.of(times, order)
+        read = timed
+        codes = False
     elif not _prevail(read, shares, MIN_NUMBERS) or (
         column.categorical and number.is_bare
     ):
@@ -178,7 +181,8 @@ def _prevail(read: np.ndarray, shares: np.ndarray, min_share: float) -> bool:
 
     A word or two, such as "never" or "not measured", may fill any share of the rows.
     """
-    n_read, n_values = np.count_nonzero(read), np.count_nonzero(shares)
+    n_read = np.count_nonzero(read)
+    n_values = np.count_nonzero(shares)
     nearly_all = n_read > max(FEW_LEVELS, MIN_READ * int(n_values))
     return bool(shares @ read >= min_share or nearly_all)
 

@@ -40,7 +40,8 @@ def reread(
     schema: Schema, sample: Sample, cells: dict[int, np.ndarray]
 ) -> tuple[Schema, Table]:
     """Return the schema and the sample's table with these columns read afresh."""
-    X, columns = np.column_stack(list(cells.values())), list(cells)
+    X = np.column_stack(list(cells.values()))
+    columns = list(cells)
     header = Header(tuple(schema.names[j] for j in columns), named=False)
     part = Schema.fit(X, counted_once(sample), header=header)
     old, new = sample.table, part.read(X)

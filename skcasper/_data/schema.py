@@ -71,9 +71,12 @@ class Schema:
             That of X, if it has lost its names.
         """
         X = as_table_like(X)
-        header, rows = header or Header.of(X), row_counts(weight, X.shape[0])
-        columns, named = Columns(X, header.names), header.mask(categorical)
-        numeric, readings = np.ones(X.shape[1], bool), {}
+        header = header or Header.of(X)
+        rows = row_counts(weight, X.shape[0])
+        columns = Columns(X, header.names)
+        named = header.mask(categorical)
+        numeric = np.ones(X.shape[1], bool)
+        readings = {}
         for j in np.flatnonzero(named | ~columns.plain).tolist():
             reading = find_reading(columns[j], j, rows, named[j])
             if all_numbers or categorical is None:
@@ -92,7 +95,8 @@ class Schema:
         """
         X = as_table_like(X)
         self.header.check(X)
-        columns, rows = Columns(X, self.names), row_counts(weight, X.shape[0])
+        columns = Columns(X, self.names)
+        rows = row_counts(weight, X.shape[0])
         empty = set(self.number_columns[np.isnan(self.ranges[0])].tolist())
         empty -= {*self.text_columns, *(c.column for c in self.categories)}
         readings = {

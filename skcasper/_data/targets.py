@@ -108,14 +108,16 @@ class Classes:
         )
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
-        y, expected = sample.y, (len(self.learnt),) if self.multilabel else ()
+        y = sample.y
+        expected = (len(self.learnt),) if self.multilabel else ()
         if y.shape[1:] != expected:
             raise ValueError(
                 f"{name} has the shape {y.shape}, not {(len(y), *expected)}."
             )
         if self.multilabel:
             return np.ascontiguousarray(y.T, np.float32)
-        codes, seen = np.zeros(len(y), int), sample.weight > 0
+        codes = np.zeros(len(y), int)
+        seen = sample.weight > 0
         codes[seen] = class_indices(y[seen], self.classes[self.learnt], name)
         outputs = np.arange(len(self.learnt)) if self.link == "softmax" else [1]
         return np.equal.outer(outputs, codes).astype(np.float32)

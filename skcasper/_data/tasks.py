@@ -131,7 +131,8 @@ class Regression(Task[Quantities]):
     def extend(self, target: Quantities, sample: Sample) -> Quantities:
         if sample.y[0].size != target.n_outputs:
             return target
-        later, y = self.fit(sample), sample.y[sample.weight > 0]
+        later = self.fit(sample)
+        y = sample.y[sample.weight > 0]
         reach = np.quantile(np.abs(y - target.centre), 1 - MIN_MOVED, 0, method="lower")
         moved = (later.scale < target.scale / MAX_RESCALING) & (np.ptp(y, axis=0) > 0)
         moved |= reach / MAX_RESCALING > target.scale
@@ -198,7 +199,8 @@ class Classification(Task[Classes]):
             classes = find_classes(y)
             learnt = np.unique(class_indices(y[sample.weight > 0], classes, "y"))
         else:
-            classes, learnt = self.classes.copy(), np.arange(len(self.classes))
+            classes = self.classes.copy()
+            learnt = np.arange(len(self.classes))
         if len(learnt) < 2:
             raise ValueError(
                 "A classifier needs two classes or more, but y has only 1 class of "

@@ -109,7 +109,8 @@ class Judge:
 
     def fit(self, members: Sequence[np.ndarray]) -> Blend:
         """Return the best blend. Shares near zero give the best constant model."""
-        loss, constant = self._data.loss, self._data.constant[:, None]
+        loss = self._data.loss
+        constant = self._data.constant[:, None]
         n_members = len(members)
         centred = np.array([raw[:, self._used] - constant for raw in members])
         centred = centred.reshape(n_members, *self._y.shape)

@@ -76,7 +76,8 @@ class Branch:
 
     def next_job(self, **occasion: Any) -> Job:
         """Return the candidates of the next stage, ready to train."""
-        number, folds = len(self.stages), list(range(self.data.n_networks))
+        number = len(self.stages)
+        folds = list(range(self.data.n_networks))
         if known := self._known() or (None if number else self.trunk):
             return self._job(
                 known, folds, self._streams(folds, 0), "initial", max_epochs=0
@@ -106,7 +107,8 @@ class Branch:
             return None
         stage = self.stages[number]
         folds = [-1] * self.data.n_networks
-        streams, before = self._streams(folds, 0), stage.ending
+        streams = self._streams(folds, 0)
+        before = stage.ending
         occasion |= {"before": before, "required": self.recipe.refit == "always"}
         return self._job(stage.network, folds, streams, "refit", **occasion)
 
@@ -149,12 +151,14 @@ class Branch:
 
     def limit(self) -> str | None:
         """Name the bound, if any, that forbids another stage."""
-        number, last = len(self.stages), self.stages[-1]
+        number = len(self.stages)
+        last = self.stages[-1]
         if not np.isfinite(last.train_loss).all():
             return "non_finite"
         if number == len(self.sizes):
             return "max_hidden"
-        width, network = self.sizes[number] - self.sizes[number - 1], last.network
+        width = self.sizes[number] - self.sizes[number - 1]
+        network = last.network
         n_read = self.recipe.blocks.start.n_read(network, width) + network.n_hidden
         n_weights = np.count_nonzero(network.weights[0]) + width * n_read
         if n_weights * network.n_outputs**0.5 > (self.recipe.max_weights or np.inf):

@@ -112,7 +112,8 @@ class Data:
         The shape is that of ``rows`` with an axis for the inputs. A sparse view takes 1-D
         ``rows``.
         """
-        matrix, overlays = self.views[view], self.overlays.get(view, [])
+        matrix = self.views[view]
+        overlays = self.overlays.get(view, [])
         if isinstance(matrix, np.ndarray):
             X = matrix.take(rows, 0, out, "wrap")
             for columns, values in overlays:
@@ -188,7 +189,8 @@ def cut(rows: Sequence[np.ndarray], height: int, n_rows: int) -> np.ndarray:
 
     Rows of shape (..., n_own) give the shape (..., n_tiles, n_networks, height).
     """
-    leading, n_tiles = rows[0].shape[:-1], -(-n_rows // height)
+    leading = rows[0].shape[:-1]
+    n_tiles = -(-n_rows // height)
     padded = np.full((*leading, len(rows), n_tiles * height), -1)
     for index, own in enumerate(rows):
         padded[..., index, : own.shape[-1]] = own

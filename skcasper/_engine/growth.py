@@ -48,7 +48,8 @@ class Growth:
 
     def grow(self, run: Runner) -> None:
         """Run one stage."""
-        selection, number = self.selection, len(self.committees)
+        selection = self.selection
+        number = len(self.committees)
         growing = [branch for branch in self.branches if not branch.ended]
         jobs = [b.next_job(**selection.occasion(b, number)) for b in growing]
         seconds = self._deadline - time.monotonic()
@@ -62,7 +63,8 @@ class Growth:
 
     def close(self, run: Runner) -> None:
         """Give the last model's members their closing training, if there is time."""
-        selection, seconds = self.selection, self._deadline - time.monotonic()
+        selection = self.selection
+        seconds = self._deadline - time.monotonic()
         jobs = {}
         for place, branch in enumerate(selection.used if seconds > 0 else []):
             best = selection.best[branch]

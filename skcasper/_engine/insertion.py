@@ -134,8 +134,10 @@ class Silent(Start):
     def draw_block(
         self, network: Network, layout: Layout, stream: np.random.Generator
     ) -> None:
-        (sources, units), n_inputs = newest_group(network), network.n_inputs
-        weights, width = network.weights[0], units.stop - units.start
+        sources, units = newest_group(network)
+        n_inputs = network.n_inputs
+        weights = network.weights[0]
+        width = units.stop - units.start
         spread = network.links[sources, units.start].astype(float)
         spread[layout.n_leading : n_inputs] = 0
         spread[n_inputs:] *= self.inner
@@ -210,7 +212,8 @@ class Blocks:
         layout: Layout,
         streams: Sequence[np.random.Generator],
     ) -> Network:
-        n_inputs, reads = network.n_inputs, np.ones(len(network.links), bool)
+        n_inputs = network.n_inputs
+        reads = np.ones(len(network.links), bool)
         reads[1 : 1 + layout.n_trunk_inputs] = False
         reads[layout.n_leading : n_inputs] = not network.n_hidden
         reads[n_inputs : n_inputs + layout.n_trunk] = self.connect

@@ -58,7 +58,8 @@ class Kernel:
         weights, n_inputs = network.weights, network.n_inputs
         names = [name for _, name in network.blocks] + ["identity"]
         self._spans = network.spans()
-        self._inner, self._links = weights[:, n_inputs:], network.links[n_inputs:]
+        self._inner = weights[:, n_inputs:]
+        self._links = network.links[n_inputs:]
 
         self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
         widest = max(span.stop - span.start for span in self._spans)
@@ -75,7 +76,8 @@ class Kernel:
 
     def _calls(self, span: slice, activation: str) -> list[Callable[[], object]]:
         """Return the calls that add what a block reads from neurons, and activate it."""
-        read, z = _extent(self._links[:, span]), self.units[span]
+        read = _extent(self._links[:, span])
+        z = self.units[span]
         spare = self._spare[: len(z)]
         weights = self._inner[:, read, span].swapaxes(1, 2)
         sums = [
@@ -204,7 +206,8 @@ class Kernel:
         for span in self._spans:
             if span.stop - start < PANEL_WIDTH and span is not self._spans[-1]:
                 continue
-            panel, start = slice(start, span.stop), span.stop
+            panel = slice(start, span.stop)
+            start = span.stop
             read = _extent(self._links[:, panel])
             if read.stop:
                 deltas = self.deltas[panel].transpose(1, 2, 0)

@@ -159,7 +159,8 @@ class Tweedie(Loss):
 
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         # Box and Cox's transform is the integral of a power, be that a logarithm.
-        mean, y = np.exp(raw.clip(-MAX_EXPONENT, MAX_EXPONENT)), y.astype(raw.dtype)
+        mean = np.exp(raw.clip(-MAX_EXPONENT, MAX_EXPONENT))
+        y = y.astype(raw.dtype)
         upper, lower = 2 - self.power, 1 - self.power
         first = boxcox(mean, upper) - boxcox(y if upper else y.clip(TINY), upper)
         second = boxcox(mean, lower) - boxcox(y.clip(TINY), lower)

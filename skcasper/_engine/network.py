@@ -84,7 +84,8 @@ class Network:
         reads : bool ndarray of shape (n_sources,)
             The sources that feed the block. It feeds every output.
         """
-        n_hidden, n_sources = self.n_hidden, len(self.links)
+        n_hidden = self.n_hidden
+        n_sources = len(self.links)
 
         def widen(old: np.ndarray) -> np.ndarray:
             shape = (*old.shape[:-2], n_sources + width, self.n_units + width)

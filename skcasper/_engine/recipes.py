@@ -47,10 +47,8 @@ class Recipe:
 
     def sizes(self) -> list[int]:
         """Return the number of hidden neurons at each stage."""
-        widths, sizes = (
-            self.blocks.widths,
-            [min(self.blocks.n_initial, self.max_hidden)],
-        )
+        widths = self.blocks.widths
+        sizes = [min(self.blocks.n_initial, self.max_hidden)]
         while sizes[-1] < self.max_hidden:
             width = widths[min(len(sizes), len(widths)) - 1]
             sizes.append(min(sizes[-1] + width, self.max_hidden))

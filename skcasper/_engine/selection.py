@@ -111,7 +111,8 @@ class Selection:
 
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
-        stage, best = branch.stages[-1], branch.stages[self.best[branch]]
+        stage = branch.stages[-1]
+        best = branch.stages[self.best[branch]]
         gained = np.mean(stage.train_loss) < np.mean(best.train_loss)
         if ("max_time" not in stage.stop or gained) and branch.ended != "non_finite":
             self.best[branch] = len(branch.stages) - 1
@@ -166,7 +167,8 @@ class BestStage(Selection):
         self, branches: list[Branch], incumbent: Incumbent | None, criteria: Criteria
     ) -> None:
         super().__init__(branches, incumbent)
-        self._criteria, self._judge = criteria, Judge(branches[0].data)
+        self._criteria = criteria
+        self._judge = Judge(branches[0].data)
         # Each branch's loss at every stage, and the raw scores of its best one.
         self._losses: dict[Branch, list[float]] = {branch: [] for branch in branches}
         self._raws: dict[Branch, np.ndarray] = {}
@@ -177,12 +179,14 @@ class BestStage(Selection):
         self._plateau_ended = np.inf
 
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
-        raw, losses = self._judge.pool(held_raws), self._losses[branch]
+        raw = self._judge.pool(held_raws)
+        losses = self._losses[branch]
         losses.append(self._stage_loss(raw))
         best = self._raws.setdefault(branch, raw)
         gain = losses[self.best[branch]] - losses[-1]
         if gain > self._criteria.min_gain * self._judge.typical_loss(best):
-            self.best[branch], self._raws[branch] = len(losses) - 1, raw
+            self.best[branch] = len(losses) - 1
+            self._raws[branch] = raw
 
     def occasion(
         self, branch: Branch, number: int, closing: bool = False
@@ -226,7 +230,8 @@ class BestStage(Selection):
         return raws + self._incumbent_raws
 
     def _weigh(self, members: list[Member]) -> Blend:
-        (blend, optimism), raws = self._propose(members), self._held_raws()
+        blend, optimism = self._propose(members)
+        raws = self._held_raws()
         if not (self.incumbent and self._unchanged):
             return blend
         evidence = self._judge.evidence(
@@ -240,7 +245,8 @@ class BestStage(Selection):
 
     def _note(self, blend: Blend, number: int) -> None:
         raw = blend.apply(self._held_raws())
-        self.held, self._loss = (self._judge.rows, raw), self._judge.loss(raw)
+        self.held = (self._judge.rows, raw)
+        self._loss = self._judge.loss(raw)
         criteria, judge = self._criteria, self._judge
         constant = np.broadcast_to(self.branches[0].data.constant[:, None], raw.shape)
         if (
@@ -268,10 +274,13 @@ class Blended(BestStage):
         return self._judge.fit([raw]).loss if np.isfinite(loss) else loss
 
     def _propose(self, members: list[Member]) -> tuple[Blend, float]:
-        judge, raws, rules = self._judge, self._held_raws(), self._blending
+        judge = self._judge
+        raws = self._held_raws()
+        rules = self._blending
         sizes = np.array([member.n_grown for member in members])
         blend = judge.choose(raws, sizes.tolist(), rules.max_hidden, rules.min_part)
-        raw, first = blend.apply(raws), Selection._weigh(self, members)
+        raw = blend.apply(raws)
+        first = Selection._weigh(self, members)
         optimism = judge.optimism(blend, raw)
         if (
             not self.incumbent

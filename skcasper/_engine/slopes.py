@@ -40,7 +40,8 @@ class Slopes:
 
     def __init__(self, network: Network) -> None:
         weights, n_inputs = network.weights, network.n_inputs
-        self._n_hidden, names = network.n_hidden, [name for _, name in network.blocks]
+        self._n_hidden = network.n_hidden
+        names = [name for _, name in network.blocks]
         self._blocks = list(zip(network.spans(), [*names, "identity"], strict=True))
         (self._fed,) = np.nonzero(network.links[1:n_inputs].any(axis=0))
         self._biases = weights[:, 0, :, None].astype(float)
@@ -72,7 +73,8 @@ class Slopes:
         z[:, self._fed] += sums.T.reshape(len(z), len(self._fed), len(sums))
         a = np.empty_like(z)
         for span, name in self._blocks:
-            weights, below = self._inner[:, : span.start, span], a[:, : span.start]
+            weights = self._inner[:, : span.start, span]
+            below = a[:, : span.start]
             z[:, span] += weights.swapaxes(1, 2) @ below
             a[:, span] = z[:, span]
             ACTIVATIONS[name].apply(a[:, span], np.empty_like(a[:, span]))
@@ -83,7 +85,8 @@ class Slopes:
         seeds = np.eye(n_units)[self._n_hidden :, None, :, None] / n_networks
         deltas = np.tile(seeds, (1, n_networks, 1, n_rows))
         for span, name in reversed(self._blocks):
-            weights, own = self._inner[:, : span.start, span], deltas[:, :, span]
+            weights = self._inner[:, : span.start, span]
+            own = deltas[:, :, span]
             own *= _secant(name, start, end, span)
             deltas[:, :, : span.start] += weights @ own
         n_sums = n_networks * len(self._fed)

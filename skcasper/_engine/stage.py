@@ -71,7 +71,8 @@ def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outco
 
 def _stacks(job: Job, data: Data) -> list[Job]:
     """Split a job into the stacks that train in one call."""
-    network, dense = job.network, isinstance(data.views[job.plan.view], np.ndarray)
+    network = job.network
+    dense = isinstance(data.views[job.plan.view], np.ndarray)
     size = job.solver.stack_size(network, job.plan) if dense else 1
     parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
     return [job.take(part.tolist()) for part in parts]

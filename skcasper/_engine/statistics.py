@@ -59,7 +59,8 @@ class Distribution:
         """Leave out the few wild values that stand all alone, as mistyped ones do."""
         if len(self.values) <= FEW_VALUES:
             return self
-        (low, high), kept = self.fences(), np.ones(len(self.values), bool)
+        low, high = self.fences()
+        kept = np.ones(len(self.values), bool)
         for sign, fence in ((1, high), (-1, -low)):
             # From the far end inwards, halved so that no difference overflows.
             values = sign * self.values[::-sign] / 2

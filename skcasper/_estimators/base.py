@@ -108,7 +108,8 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
             The fitted estimator.
         """
         settings = check_params(self.get_params(deep=False))
-        variant, task = self._variant(settings), self._task()
+        variant = self._variant(settings)
+        task = self._task()
         given = [Given(X, y, sample_weight, groups)]
         if (X_val is None) != (y_val is None) or (
             X_val is None and sample_weight_val is not None
@@ -173,7 +174,8 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
 
     def _resumed_checkpoint(self) -> Checkpoint:
         """Return the last checkpoint, unless a parameter has changed that may not."""
-        checkpoint, params = self._checkpoint, self._fixed_params()
+        checkpoint = self._checkpoint
+        params = self._fixed_params()
         for name, before in checkpoint.params.items():
             if params[name] != before:
                 raise ValueError(

@@ -160,7 +160,8 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         return Classification(self.class_weight)
 
     def _attributes(self, fitted: Fitted) -> dict[str, Any]:
-        target, held_out = fitted.model.target, fitted.report.held_out
+        target = fitted.model.target
+        held_out = fitted.report.held_out
         attributes = super()._attributes(fitted) | {"classes_": target.classes}
         if held_out:
             attributes["oob_decision_function_"] = held_out.decoded(target.proba)

@@ -145,7 +145,8 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         return Regression(self.loss, self._loss(), bool(self.scale))
 
     def _attributes(self, fitted: Fitted) -> dict[str, Any]:
-        target, held_out = fitted.model.target, fitted.report.held_out
+        target = fitted.model.target
+        held_out = fitted.report.held_out
         attributes = super()._attributes(fitted) | {"n_outputs_": len(target.scale)}
         if held_out:
             attributes["oob_prediction_"] = held_out.decoded(target.predict)

@@ -45,7 +45,9 @@ class Explainer:
     """
 
     def __init__(self, schema: Schema, encoder: Encoder, committee: Committee) -> None:
-        self._schema, self._encoder, self._offset = schema, encoder, committee.offset
+        self._schema = schema
+        self._encoder = encoder
+        self._offset = committee.offset
         self.n_outputs = len(committee.offset)
         self._readers = [self._reader(member) for member in committee.members]
         self.columns = {
@@ -105,7 +107,8 @@ class Explainer:
 
     def gradient(self, tile: Table, inputs: dict[str, Any]) -> np.ndarray:
         """Return the raw scores' slopes, of shape (n_rows, n_columns, n_outputs)."""
-        schema, pending = self._schema, dict[str, Any]()
+        schema = self._schema
+        pending = dict[str, Any]()
         for reader in self._readers:
             by_sum = reader.share * reader.slopes.at(reader.sums(inputs, tile.n_rows))
             for name, entry in reader.entries.items():

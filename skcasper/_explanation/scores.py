@@ -37,7 +37,9 @@ def gradients(model: Model[Any], X: Any) -> np.ndarray:
 
 def contributions(model: Model[Any], X: Any) -> np.ndarray:
     """Return each column's part in the raw score, and then the base value."""
-    explainer, target, summary = model.explainer, model.target, model.summary
+    explainer = model.explainer
+    target = model.target
+    summary = model.summary
     n_steps = int(np.clip(MAX_PASSES // explainer.n_outputs, 1, MAX_STEPS))
     start = explainer.start(summary.means)
     centres = (

@@ -44,7 +44,8 @@ class Summary:
         n_outputs = explainer.n_outputs
         most = SPARSE_ROWS if sparse.issparse(table.numbers) else DENSE_ROWS
         rows = folds.train[-1][: np.clip(3 * most // n_outputs, MIN_ROWS, most)]
-        table, weight = table.take(rows), folds.weight[rows] / folds.weight[rows].sum()
+        table = table.take(rows)
+        weight = folds.weight[rows] / folds.weight[rows].sum()
         inputs = explainer.inputs(table)
         means = {
             name: weight @ inputs[name]

@@ -61,7 +61,8 @@ class Levels:
         slots = np.full(
             size, len(own) if pooled and is_open(counts) else AVERAGE, np.int32
         )
-        slots[seen], slots[own] = len(own), np.arange(len(own))
+        slots[seen] = len(own)
+        slots[own] = np.arange(len(own))
         if pooled:
             labels.append("(rare)")
         slots[MISSING] = len(labels) if counts[MISSING] else AVERAGE
@@ -101,7 +102,8 @@ class Indicators(Feature):
     def transform(self, given: Table, dtype: DTypeLike) -> Any:
         lookup, first, last = self._lookup
         slots = lookup[np.minimum(given.codes[:, : len(first)] + first, last)]
-        known, shape = slots != AVERAGE, (given.n_rows, self._averages.shape[1])
+        known = slots != AVERAGE
+        shape = (given.n_rows, self._averages.shape[1])
         where = known.nonzero()[0], slots[known]
         if self.sparse:
             out = sparse.csr_array((np.ones(len(where[0])), where), shape)

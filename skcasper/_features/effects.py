@@ -69,7 +69,8 @@ def code_evidence(column: np.ndarray, residuals: np.ndarray) -> float:
     """
     known = ~np.isnan(column)
     _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
-    residuals, weight = residuals[known], 1 / (counts + CODE_PRIOR)
+    residuals = residuals[known]
+    weight = 1 / (counts + CODE_PRIOR)
     squares = np.square(residuals).sum(axis=1)
     own = np.bincount(codes, squares)
     # Each value's sum, over its pairs of rows, of the product of their residuals.
@@ -204,7 +205,9 @@ def _prior(sums: np.ndarray, total: float) -> float:
     ``sums`` has each level's summed targets, weight and count. ``total`` is the sum of
     squares of the centred targets.
     """
-    mass, n_levels, n_rows = sums[:, -2], len(sums), sums[:, -1].sum()
+    mass = sums[:, -2]
+    n_levels = len(sums)
+    n_rows = sums[:, -1].sum()
     if not 2 <= n_levels < n_rows - 5:
         return MAX_PRIOR
     explained = np.sum(np.square(sums[:, :-2]).sum(axis=1) / mass)

@@ -145,7 +145,8 @@ class Encoder:
 
         The outputs of the steps in ``versions`` are left at zero, for `overlays` to fill.
         """
-        n_rows, start = sum(table.n_rows for table in tables), 0
+        n_rows = sum(table.n_rows for table in tables)
+        start = 0
         found: dict[str, Any] = {}
         for tile, known in (
             t for chunk in _chunks(tables) for t in self.tiles(chunk, views)
@@ -209,7 +210,8 @@ class Encoder:
 
     def layout(self, view: str, schema: Schema) -> Layout:
         """Return what a branch needs to know about a view."""
-        inputs, groups = self.inputs(view, schema), dict[Output, int]()
+        inputs = self.inputs(view, schema)
+        groups = dict[Output, int]()
         numbers = [groups.setdefault(output, len(groups)) for output in inputs]
         places = self.places(view, schema).items()
         detail = (

@@ -293,7 +293,8 @@ class _Fitter:
 
     def _coded_numbers(self, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the places and the values of the numbers that act as codes."""
-        detail, some = self.encoding.detail, self.rows[:CODE_ROWS]
+        detail = self.encoding.detail
+        some = self.rows[:CODE_ROWS]
         if not (self.integers and detail and self.existing("pieces")):
             return
         table = self.table.take(some)

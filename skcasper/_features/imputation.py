@@ -41,7 +41,8 @@ class Imputed(Feature):
     @classmethod
     def fit(cls, values: np.ndarray, scaling: Standardised) -> Imputed:
         """Learn from values of shape (n_rows, n_columns), given their ``scaling``."""
-        z, known = scaling.transform(values, float), (~np.isnan(values)).astype(float)
+        z = scaling.transform(values, float)
+        known = (~np.isnan(values)).astype(float)
         # Moments of each pair of columns, over the rows in which both are known.
         n_pairs = np.maximum(known.T @ known, 1)
         mean = z.T @ known / n_pairs
@@ -78,5 +79,6 @@ class Imputed(Feature):
             proxy = proxies[places]
             values = given[rows, proxy].clip(self.low[proxy], self.high[proxy])
             out[rows, places] = intercept[places] + slope[places] * values
-            rows, places = rows[np.isnan(values)], places[np.isnan(values)]
+            rows = rows[np.isnan(values)]
+            places = places[np.isnan(values)]
         return out

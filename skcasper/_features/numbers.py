@@ -111,7 +111,8 @@ class Standardised(Feature):
         """Return the same scaling with bounds that leave room for the wild values too."""
         least, most = _ends(columns)
         with np.errstate(over="ignore"):
-            room, reach = margin * (most - least), MAX_REACH * (self.high - self.low)
+            room = margin * (most - least)
+            reach = MAX_REACH * (self.high - self.low)
             low = np.where(least < self.low, least - room, self.low).clip(
                 self.low - reach
             )

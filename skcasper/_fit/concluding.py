@@ -30,8 +30,10 @@ class Fitted(NamedTuple):
 
 def calibrate(setup: Setup, growth: Growth) -> None:
     """Correct the last model's shares and offset on its own training rows."""
-    (_, variant, rows, targets, folds, encoder, *_), selection = setup, growth.selection
-    logged, validated = targets.loss.link == "log", len(rows.samples) > 1
+    _, variant, rows, targets, folds, encoder, *_ = setup
+    selection = growth.selection
+    logged = targets.loss.link == "log"
+    validated = len(rows.samples) > 1
     if selection.keeps_incumbent or not (variant.calibrates or logged):
         return
     model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
@@ -78,7 +80,8 @@ def annotate(
     learnt: bool,
 ) -> Model[Any]:
     """Add what a model's explanations and intervals need to know of the rows."""
-    tables, folds = [sample.table for sample in setup.rows.samples], setup.folds
+    tables = [sample.table for sample in setup.rows.samples]
+    folds = setup.folds
     if setup.earlier and not learnt and (not held or len(held[0]) < FEW_JUDGES):
         kept = setup.earlier.model
         if kept.summary.spreads is not None:
@@ -86,14 +89,16 @@ def annotate(
     model = replace(model, summary=Summary.fit(model.explainer, tables[0], folds))
     if setup.targets.loss.classifies:
         return model
-    plain, y = setup.encoder.only(["plain"]), setup.targets.y
+    plain = setup.encoder.only(["plain"])
+    y = setup.targets.y
     uncertainty = fit_uncertainty(model, plain, tables, y, folds, held)
     return replace(model, uncertainty=uncertainty)
 
 
 def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
     checkpoint = replace(setup.checkpoint, replay=None)
-    earlier, train = setup.earlier, setup.rows.samples[0]
+    earlier = setup.earlier
+    train = setup.rows.samples[0]
     if not learnt:
         return checkpoint
     seen = np.sort(fingerprints(train)[train.weight > 0])

@@ -64,7 +64,8 @@ def input_signs(
     """
     signs = [0]
     for step in encoder.views[view].steps:
-        feature, outputs = encoder.steps[step].feature, encoder.outputs(step, schema)
+        feature = encoder.steps[step].feature
+        outputs = encoder.outputs(step, schema)
         own = directions[[column for _, column in outputs]]
         if isinstance(feature, Gaps | SparseGaps):  # the same for every number
             own *= 0

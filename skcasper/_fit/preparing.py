@@ -67,7 +67,8 @@ def split(
     rows: Rows, targets: Targets, variant: Variant, seed: int, earlier: Earlier | None
 ) -> Folds:
     """Settle which rows each network trains on, and which judge it."""
-    (weight, *validation), asked = targets.weights, variant.settings.n_networks
+    weight, *validation = targets.weights
+    asked = variant.settings.n_networks
     y = targets.y[:, : len(weight)]
     eligible = earlier.unseen if earlier else np.ones(len(weight), bool)
     table = rows.samples[0].table
@@ -103,7 +104,8 @@ def encode(
     earlier: Earlier | None,
 ) -> tuple[Encoder, list[Recipe], Data]:
     """Fit the features, size the branches to them, and make the views that those read."""
-    kept, tables = folds.train[-1], [sample.table for sample in rows.samples]
+    kept = folds.train[-1]
+    tables = [sample.table for sample in rows.samples]
     directions = check_directions(
         variant.settings.monotonic_cst, rows.schema, targets.loss
     )

@@ -73,7 +73,8 @@ def _history(growth: Growth) -> dict[str, np.ndarray]:
 
 def stage_line(growth: Growth, seconds: float) -> str:
     """Describe the stage that has just ended."""
-    number, parts = len(growth.committees) - 1, []
+    number = len(growth.committees) - 1
+    parts = []
     for branch in growth.branches:
         if len(branch.stages) > number:
             stage = branch.stages[-1]

@@ -37,10 +37,13 @@ def warm_start(
 ) -> Fitted:
     """Fit again. The model counts only if it has learnt rows that are not given."""
     rows = read(task, variant, given, model.schema)
-    train, known = rows.samples[0], checkpoint.seen
-    counted, prints = train.weight > 0, fingerprints(train)
+    train = rows.samples[0]
+    known = checkpoint.seen
+    counted = train.weight > 0
+    prints = fingerprints(train)
     if known is None:
-        covered, known = _has_same_means(model, task, train), prints[:0]
+        covered = _has_same_means(model, task, train)
+        known = prints[:0]
     else:
         n_given = int(np.sum(~beyond(known, np.sort(prints[counted]))))
         covered = n_given >= checkpoint.n_rows
@@ -124,6 +127,7 @@ def partial_fit(
 def _is_thorough(replay: Replay, n_learnt: int) -> bool:
     if len(replay.y) < replay.capacity or n_learnt < MAX_HEAD_START * len(replay.y):
         return True
-    new, old = replay.codes[replay.unseen].T, replay.codes[~replay.unseen].T
+    new = replay.codes[replay.unseen].T
+    old = replay.codes[~replay.unseen].T
     late = (np.isin(*pair, invert=True).mean() for pair in zip(new, old, strict=True))
     return max(late, default=0) >= MIN_LATE_LEVELS

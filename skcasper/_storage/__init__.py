@@ -25,7 +25,8 @@ def to_stored(attributes: dict[str, Any]) -> dict[str, Any]:
 def from_stored(stored: dict[str, Any]) -> dict[str, Any]:
     """Return an estimator's attributes, given them in any format."""
     attributes = dict(stored)
-    version, state = attributes.pop("_format_version"), attributes.pop("_state", None)
+    version = attributes.pop("_format_version")
+    state = attributes.pop("_state", None)
     if version > FORMAT_VERSION:
         raise ValueError(
             f"This model was stored in format version {version} by a newer skcasper. "

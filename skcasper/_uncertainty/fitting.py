@@ -52,11 +52,13 @@ def fit_uncertainty(
     folds : Folds
     held : as in `Selection`
     """
-    train, target = folds.train[-1], model.target
+    train = folds.train[-1]
+    target = model.target
     rows = held[0] if held else train
     n_used = min(max(MAX_ROWS // len(y), MIN_ROWS), len(rows))
     used = np.linspace(0, len(rows) - 1, n_used).round().astype(int)
-    rows, first = rows[used], y.shape[1] - tables[-1].n_rows
+    rows = rows[used]
+    first = y.shape[1] - tables[-1].n_rows
     table = tables[-1].take(rows - first)
 
     seen = y[:, np.r_[train, rows]].T.astype(float)
@@ -65,10 +67,12 @@ def fit_uncertainty(
     signed = seen.min(axis=0) < (-target.centre / target.scale).astype(y.dtype)
     seen = np.log(seen) if scale.logged else seen
 
-    importances, most = model.summary.spreads, int(np.ceil(MAX_PIECES / len(y) ** 0.5))
+    importances = model.summary.spreads
+    most = int(np.ceil(MAX_PIECES / len(y) ** 0.5))
     assert importances is not None
     encoder, inputs = _fit_inputs(encoder, model.schema, table, importances, most)
-    weight, parts = folds.weight[rows] / folds.weight[rows].mean(), _parts(folds, rows)
+    weight = folds.weight[rows] / folds.weight[rows].mean()
+    parts = _parts(folds, rows)
     final = scale.of_raw(model.raw(table, np.arange(len(rows))))
     predicted = scale.of_raw(held[1].T[used]) if held else final
     raw, variance = model.explainer.moments(table.take(slice(VARIANCE_ROWS)))
@@ -93,7 +97,8 @@ def _fit_inputs(
 
     Returns an encoder that ends in those pieces, and their values for the table.
     """
-    [view], known = encoder.views.values(), dict[str, Any]()
+    [view] = encoder.views.values()
+    known = dict[str, Any]()
     features = {name: encoder.steps[name].feature for name in view.steps}
     # A training row's own target is in its target encoding.
     steps = tuple(

@@ -74,7 +74,9 @@ class Noise:
     def fit(cls, rows: Residuals) -> Noise:
         pieces = fit_pieces(rows.held[:, None], KNOTS, HEIGHT)
         inputs = _design(pieces, rows.held, rows.inputs)
-        residuals, levels, fits = rows.y - rows.held, np.empty(len(inputs)), []
+        residuals = rows.y - rows.held
+        levels = np.empty(len(inputs))
+        fits = []
         for part in np.unique(rows.parts):
             test = rows.parts == part
             train = test if test.all() else ~test

@@ -20,7 +20,8 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
         raise ValueError(
             f"coverage must lie strictly between 0 and 1, got {coverage!r}."
         )
-    uncertainty, level = _uncertainty(model), -ndtri((1 - float(coverage)) / 2)
+    uncertainty = _uncertainty(model)
+    level = -ndtri((1 - float(coverage)) / 2)
     if not uncertainty.held_out:
         raise ValueError(
             "Intervals are calibrated on held-out rows, but nothing was held out. That "
@@ -37,7 +38,8 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
 
 def deviations(model: Model[Quantities], X: Any) -> np.ndarray:
     """Return the standard deviations that ``predict`` gives."""
-    uncertainty, explainer = _uncertainty(model), model.explainer
+    uncertainty = _uncertainty(model)
+    explainer = model.explainer
     std = model.over_chunks(
         X,
         lambda chunk: uncertainty.std(chunk, *explainer.moments(chunk)),

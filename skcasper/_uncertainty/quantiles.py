@@ -56,8 +56,10 @@ class Quantiles:
         n_wild = min(MAX_WILD, len(y) // 10)
         y = y.clip(*np.sort(y)[[n_wild, -1 - n_wild]])
 
-        seen, shape = Distribution(y, weight), np.zeros((len(scale), len(LEVELS)), "f")
-        shares, around = ndtr(LEVELS).astype("f"), ndtr(LEVELS + [[-0.3], [0.3]])
+        seen = Distribution(y, weight)
+        shape = np.zeros((len(scale), len(LEVELS)), "f")
+        shares = ndtr(LEVELS).astype("f")
+        around = ndtr(LEVELS + [[-0.3], [0.3]])
         shape[0] = seen.quantile(shares)
         # One over the density at each quantile, which is the pinball loss's curvature.
         reach = (np.ptp(seen.quantile(around), axis=0) / np.ptp(around, axis=0)).astype(
@@ -88,9 +90,7 @@ def at_level(quantiles: np.ndarray, level: float) -> np.ndarray:
 
 def level_of(quantiles: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Undo `at_level`, for a value per row."""
-    rows, low = (
-        np.arange(len(values)),
-        (quantiles[:, 1:-1] < values[:, None]).sum(axis=1),
-    )
+    rows = np.arange(len(values))
+    low = (quantiles[:, 1:-1] < values[:, None]).sum(axis=1)
     start, end = quantiles[rows, low], quantiles[rows, low + 1]
     return LEVELS[low] + (values - start) / (end - start) * np.diff(LEVELS)[low]

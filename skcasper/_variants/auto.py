@@ -180,7 +180,8 @@ def annealed(shape: Shape) -> Annealed:
     # The more rows, the less regularisation and the noise of large steps can help.
     damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
     pull = min(REGULARISED_ROWS / n_rows, 1) ** 0.5
-    scaling, lasso = ANNEALED.scaling, min(LASSO * shape.n_values / n_rows, MAX_LASSO)
+    scaling = ANNEALED.scaling
+    lasso = min(LASSO * shape.n_values / n_rows, MAX_LASSO)
     return replace(
         ANNEALED,
         length=min(max(round(visits / n_rows), 1), MAX_EPOCHS),

@@ -92,7 +92,8 @@ class Variant(ABC):
     calibrates: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.started = settings, time.monotonic()
+        self.settings = settings
+        self.started = time.monotonic()
         limit = np.inf if settings.max_time is None else settings.max_time
         self.deadline = self.started + limit
 

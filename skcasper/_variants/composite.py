@@ -68,7 +68,8 @@ class Composite(Variant):
                 "no trunk can be trained."
             )
         if problem.first and first.earlier:
-            network, starts = problem.first.members[0].network, first.earlier[0].network
+            network = problem.first.members[0].network
+            starts = first.earlier[0].network
         else:
             trainer = Trainer(self.trunk, data, problem.target, problem.seed)
             if self.trunk.frozen:
@@ -95,7 +96,9 @@ class AutoComposite(Composite, Auto):
     """The default's branches, after one that grows on the trunk."""
 
     def all_recipes(self, shape: Shape) -> list[Recipe]:
-        recipe, solver, step = wide(shape), annealed(shape), self.settings.trunk_step
+        recipe = wide(shape)
+        solver = annealed(shape)
+        step = self.settings.trunk_step
         steps = solver.steps._replace(
             initial=0.0, incoming=GRAFT_STEP, trunk=TRUNK_STEP if step is None else step
         )

@@ -119,7 +119,8 @@ class Ma(Composite):
         return [replace(MA, blocks=blocks, solver=replace(SOLVER, steps=steps))]
 
     def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
-        data, rows = problem.data, problem.data.train[-1]
+        data = problem.data
+        rows = problem.data.train[-1]
         # Section 2.2: two thirds of each class train the DNN, and the rest the cascade.
         third = deal(strata(data.y[:, rows], data.loss), 3, data.loss.classifies) == 2
         if third.any() and not self.trunk.frozen:
@@ -152,14 +153,16 @@ class Ma(Composite):
 
 def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     """Train the DNN of Table 2, from PyTorch's default initial weights."""
-    data, stream = problem.data, np.random.default_rng(problem.seed)
+    data = problem.data
+    stream = np.random.default_rng(problem.seed)
     n_inputs = data.views["trunk"].shape[1]
     sizes = [n_inputs - 1, *DNN_WIDTHS, len(data.y)]
     layers = [
         stream.uniform(-1, 1, (1 + fan_in, width)) / max(fan_in, 1) ** 0.5
         for fan_in, width in zip(sizes, sizes[1:], strict=False)
     ]
-    coefs, biases = [layer[1:] for layer in layers], [layer[0] for layer in layers]
+    coefs = [layer[1:] for layer in layers]
+    biases = [layer[0] for layer in layers]
     network = layered(coefs, biases, ACTIVATION, n_inputs).astype(np.float32)
     plan = Plan("trunk", Layout(n_inputs), "initial", len(rows))
     [[outcome]] = run_jobs(

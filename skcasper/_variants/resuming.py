@@ -52,7 +52,8 @@ class Earlier:
     @staticmethod
     def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:
         """Return a model's last stage in the form that the attribute ``model`` needs."""
-        committee, (matrix, shift) = model.stages[-1], target.embedding(model.target)
+        committee = model.stages[-1]
+        matrix, shift = target.embedding(model.target)
         used = model.encoder.only(committee.views)
         encoder, views = used.renamed("earlier")
         members = tuple(
@@ -86,7 +87,9 @@ class Earlier:
 
     def branch(self, recipe: Recipe, data: Data, seed: int, grows: bool) -> Branch:
         """Return the branch that goes on from the leader."""
-        leader, encoder, schema = self.leader, self.model.encoder, self.model.schema
+        leader = self.leader
+        encoder = self.model.encoder
+        schema = self.model.schema
         assert leader
         layout = encoder.layout(leader.view, schema)
         if leader.n_trunk:

@@ -96,7 +96,8 @@ def layered(
     widths = [len(bias) for bias in intercepts]
     weights = np.zeros((1, n_inputs + sum(widths[:-1]), sum(widths)))
     links = np.zeros(weights.shape[1:], bool)
-    weights[0, 0], links[0] = np.concatenate(intercepts), True
+    weights[0, 0] = np.concatenate(intercepts)
+    links[0] = True
     source, unit = 1, 0
     for coef in coefs:
         where = np.s_[source : source + coef.shape[0], unit : unit + coef.shape[1]]
@@ -148,16 +149,19 @@ class Trainer:
             mlp.set_params(loss="poisson")
         if mlp.random_state is None:
             mlp.set_params(random_state=self.seed)
-        y, weight = data.targets(rows).T, data.weights(rows)
+        y = data.targets(rows).T
+        weight = data.weights(rows)
         if data.loss.classifies and not np.ptp(y, axis=0).all():
             # An MLP has outputs only for the classes that it is shown, if with no weight.
             shown = np.eye(y.shape[1]) if data.loss.link == "softmax" else np.c_[[0, 1]]
             shown = np.broadcast_to(shown, (len(shown), y.shape[1])).repeat(2, axis=0)
-            rows, y = np.r_[rows, np.resize(rows, len(shown))], np.r_[y, shown]
+            rows = np.r_[rows, np.resize(rows, len(shown))]
+            y = np.r_[y, shown]
             weight = np.r_[weight, np.zeros(len(shown))]
         X = data.inputs("trunk", rows)[:, 1:][:, : self.trunk.n_read]
         if self._units:
-            X, y = X.astype(float), y * self._units.scale + self._units.centre
+            X = X.astype(float)
+            y = y * self._units.scale + self._units.centre
         if data.loss.link == "softmax":
             y = y.argmax(axis=1)
         elif y.shape[1] == 1:
@@ -185,7 +189,8 @@ class Trainer:
         One that has would win any comparison on them. It is then stood in for by clones
         that were each trained without one fold. It may have learnt ``rows``.
         """
-        data, folds = self.data, self.data.train[:-1]
+        data = self.data
+        folds = self.data.train[:-1]
         own = trunk.astype(np.float32).take([0] * len(folds))
         if (
             not any(np.isin(held, rows).any() for held in data.held)
@@ -210,7 +215,8 @@ class Trainer:
         twin = self.train(rows, quiet=True).astype(np.float32)
 
         def distance(networks: Network) -> float:
-            total, link = 0.0, INVERSE_LINKS[data.loss.link]
+            total = 0.0
+            link = INVERSE_LINKS[data.loss.link]
             for network, some in zip(networks.each(), folds, strict=True):
                 ours, twins = (
                     link(data.raw("trunk", n, some)) for n in (network, twin)

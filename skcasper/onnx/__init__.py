@@ -37,14 +37,16 @@ def _parse(
 
 
 def _set_shapes(operator: Any) -> None:
-    target, outputs = operator.raw_operator._fitted_model().target, operator.outputs
+    target = operator.raw_operator._fitted_model().target
+    outputs = operator.outputs
     n_rows = operator.inputs[0].get_first_dimension()
     types = (type(variable.type) for variable in operator.inputs)
     real = next((kind for kind in types if kind in _REALS), _REALS[0])
     if not is_classifier(operator.raw_operator):
         outputs[0].type = real([n_rows, len(target.scale)])
         return
-    shape, text = [n_rows, len(target.classes)], has_text_labels(target)
+    shape = [n_rows, len(target.classes)]
+    text = has_text_labels(target)
     label = data_types.StringTensorType if text else data_types.Int64TensorType
     outputs[0].type = label(shape if target.multilabel else [n_rows])
     outputs[1].type = real(shape)
@@ -75,9 +77,12 @@ def _wants_raw_scores(estimator: Any, scope: Any, container: Any) -> bool:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    estimator, op = operator.raw_operator, Graph(scope, container)
-    model, outputs = estimator._fitted_model(), operator.outputs
-    table, committee = GraphTable(op, model.schema, operator.inputs), model.stages[-1]
+    estimator = operator.raw_operator
+    op = Graph(scope, container)
+    model = estimator._fitted_model()
+    outputs = operator.outputs
+    table = GraphTable(op, model.schema, operator.inputs)
+    committee = model.stages[-1]
     views = encode(op, model.encoder, table, committee.views)
     raw = raw_scores(op, committee, views, table.ones)
     if is_classifier(estimator):

@@ -41,7 +41,8 @@ def _changes(zone: str) -> tuple[np.ndarray, np.ndarray]:
     while (after - before > 1).any():
         middle = (before + after) // 2
         same = Times.at(middle, zone).offsets == offsets[changed]
-        before, after = np.where(same, middle, before), np.where(same, after, middle)
+        before = np.where(same, middle, before)
+        after = np.where(same, after, middle)
     return np.r_[first, after], offsets[np.r_[0, changed + 1]]
 
 

@@ -153,7 +153,8 @@ def _(feature: CategoryKeys, op: Graph, given: GraphTable) -> str:
 def _(feature: NumberKeys, op: Graph, given: str) -> str:
     parts = []
     for place, values in zip(feature.places, feature.values, strict=True):
-        column, codes = op.columns(given, [place]), 1 + np.arange(len(values))
+        column = op.columns(given, [place])
+        codes = 1 + np.arange(len(values))
         found = op.look_up(values, codes, column, default=1 + len(values))
         parts.append(op.at_gaps(column, MISSING, found))
     return op.join(parts)

@@ -96,7 +96,8 @@ class GraphTable:
 
     def _convert(self, slot: int, j: int) -> str | None:
         """Return a slot's numbers, unless they are those of its input."""
-        dtype, spelling = self._dtype(j), self.schema.spellings.get(slot)
+        dtype = self._dtype(j)
+        spelling = self.schema.spellings.get(slot)
         if isinstance(spelling, Clock):
             return self._read_times(j, spelling)
         return self._read_numerals(j, spelling) if dtype == STRING else None
@@ -115,7 +116,8 @@ class GraphTable:
         )
 
     def _read_times(self, j: int, clock: Clock) -> str | None:
-        dtype, dated = self._dtype(j), clock.kind == "date"
+        dtype = self._dtype(j)
+        dated = clock.kind == "date"
         if dtype == STRING:
             since = " since 1970" * dated
             self.refuse(j, f"give its {clock.kind}s as seconds{since}, not as strings.")
@@ -132,7 +134,8 @@ class GraphTable:
         return wall_clock(self._op, clock, self._op.cast(self._column(j)))
 
     def _read_category(self, place: int) -> str:
-        op, category = self._op, self.schema.categories[place]
+        op = self._op
+        category = self.schema.categories[place]
         j = category.column
         if (dtype := self._dtype(j)) == STRING:
             return _levels.from_strings(op, category, self._column(j))
@@ -159,7 +162,8 @@ def _match(op: Graph, schema: Schema, variables: Sequence[Any]) -> list[Input]:
         columns = [[places[variable.raw_name]] for variable in variables]
     elif not all(isinstance(width, int) and width for width in widths):
         if len(set(dtypes)) > 1:
-            names, dtypes = list(map(op.cast, names)), [DOUBLE]
+            names = list(map(op.cast, names))
+            dtypes = [DOUBLE]
         return [Input(op.join(names), dtypes[0], range(n_columns))]
     elif sum(widths) == n_columns:
         ends = np.cumsum(widths).tolist()

@@ -107,12 +107,14 @@ class Annealed(Descent):
         deadline: float,
     ) -> list[Ending]:
         max_epochs = plan.bound(self.period(network, plan))
-        batching, stack = self.batching(network, plan), np.arange(len(network))
+        batching = self.batching(network, plan)
+        stack = np.arange(len(network))
         optimizer = self.optimizer(network, plan, streams)
         self._start_scales(network, data, plan, optimizer)
         rate = self._dropout_rate(network, plan)
         dropout = Dropout(network, plan.layout, rate, batching.height, streams)
-        learner, average = dropout.training(network), network.take(stack)
+        learner = dropout.training(network)
+        average = network.take(stack)
         train = [own.train for own in rows]
         objective = Objective(
             learner, data, plan.view, train, batching, self.smoothing, dropout
@@ -126,7 +128,9 @@ class Annealed(Descent):
             * batching.n_batches
             / AVERAGE_EVERY
         )
-        mean, spare, count = learner.weights.copy(), learner.weights.copy(), 0
+        mean = learner.weights.copy()
+        spare = learner.weights.copy()
+        count = 0
 
         bounds = data.bounds(plan.view, network)
         endings: dict[int, Ending] = {}
@@ -195,7 +199,8 @@ class BestEpoch:
         floor: float,
     ) -> None:
         self._kept, self._candidates = kept, candidates
-        self._lowest, self._waited = np.full(len(kept), np.inf), np.zeros(len(kept))
+        self._lowest = np.full(len(kept), np.inf)
+        self._waited = np.zeros(len(kept))
         self._judges, self._floor = None, floor
         n_rows = min(max(map(len, data.held), default=0), MAX_JUDGES)
         if len(rows[0].held) and n_rows >= MIN_JUDGES and not plan.plateau:

@@ -116,7 +116,8 @@ class Descent(Solver):
         streams: Sequence[np.random.Generator],
         deadline: float,
     ) -> list[Ending]:
-        period, batching = self.period(network, plan), self.batching(network, plan)
+        period = self.period(network, plan)
+        batching = self.batching(network, plan)
         max_epochs = plan.bound(period * self.max_checks)
         n_epochs = np.zeros(len(network), int)
         stop = np.full(len(network), "max_epochs")
@@ -131,7 +132,9 @@ class Descent(Solver):
         before = (
             objective.mean_loss() if max_epochs > period else np.zeros(len(network))
         )
-        count, late, bounds = 0, False, data.bounds(plan.view, network)
+        count = 0
+        late = False
+        bounds = data.bounds(plan.view, network)
         for epoch in range(1, max_epochs + 1):
             weights = objective.kernel.network.weights
             for tiles in objective.batches(streams):
@@ -172,7 +175,8 @@ class Descent(Solver):
         count: int,
     ) -> None:
         """Move the networks by one batch. Epochs count from 1, updates from 0."""
-        weights, gradient = objective.kernel.network.weights, objective.gradient(tiles)
+        weights = objective.kernel.network.weights
+        gradient = objective.gradient(tiles)
         if self.weight_decay:
             strength = self.weight_decay / objective.batching.n_batches
             add_weight_decay(gradient, weights, strength, epoch - 1)

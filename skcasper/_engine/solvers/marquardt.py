@@ -52,7 +52,8 @@ class Problem:
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""
-        n_inputs, n_hidden = self._network.n_inputs, self._network.n_hidden
+        n_inputs = self._network.n_inputs
+        n_hidden = self._network.n_hidden
         to_output = self.units >= n_hidden
         groups = np.where(self.sources < n_inputs, self.sources, n_inputs + to_output)
         groups[(self.sources == 0) & ~to_output] = n_inputs + 2
@@ -69,11 +70,9 @@ class Problem:
 
     def linearise(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the Gauss-Newton matrix's lower half, the gradient and the noise."""
-        kernel, matrix, (jacobian, spare) = (
-            self._kernel,
-            self._curvature,
-            self._jacobian,
-        )
+        kernel = self._kernel
+        matrix = self._curvature
+        jacobian, spare = self._jacobian
         matrix.fill(0)
         gradient = np.zeros(len(matrix))
         slope_sum = curvature_sum = 0.0
@@ -108,7 +107,8 @@ def _evidence_ridge(
     vector: np.ndarray, determined: np.ndarray, groups: np.ndarray, noise: float
 ) -> np.ndarray:
     """Return MacKay's ridge for each weight, with a weak pull to a common value."""
-    counts, squares = np.bincount(groups, determined), np.bincount(groups, vector**2)
+    counts = np.bincount(groups, determined)
+    squares = np.bincount(groups, vector**2)
     common = squares[1:].sum() / (counts[1:].sum() + 1e-12) + 1e-12
     return (noise * (counts + 0.5) / (squares + 0.05 * common))[groups]
 
@@ -141,17 +141,18 @@ class Marquardt(Solver):
         streams: Sequence[np.random.Generator],
         deadline: float,
     ) -> list[Ending]:
-        problem, max_iterations = (
-            Problem(network, data, plan, rows[0].train),
-            plan.bound(self.length),
-        )
-        groups, fixed = problem.groups(), self.weight_decay
+        problem = Problem(network, data, plan, rows[0].train)
+        max_iterations = plan.bound(self.length)
+        groups = problem.groups()
+        fixed = self.weight_decay
         low, high = problem.bounds
         vector = problem.matrix[problem.sources, problem.units].astype(float)
         ridge = np.where(groups > 0, self.first_ridge if fixed is None else fixed, 0.0)
         n_values = len(rows[0].train) * len(data.y)
         every = self.evidence_every if network.n_hidden else 1
-        loss, damping, n_small = problem.value(vector), 1.0, 0
+        loss = problem.value(vector)
+        damping = 1.0
+        n_small = 0
         for iteration in range(1, max_iterations + 1):
             matrix, gradient, dispersion = problem.linearise()
             if iteration == 1 and fixed is None and network.n_hidden:

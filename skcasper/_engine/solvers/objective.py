@@ -54,7 +54,8 @@ class Dropout:
         height: int,
         streams: Sequence[np.random.Generator],
     ) -> None:
-        self._n_grown, self._count = network.n_hidden - layout.n_trunk, 0
+        self._n_grown = network.n_hidden - layout.n_trunk
+        self._count = 0
         self.kept = np.ones((len(network.links), 1), np.float32)
         self.kept[network.n_inputs + layout.n_trunk :] = 1 - rate
         shape = (self._n_grown + self.N_WINDOWS, height)
@@ -90,14 +91,17 @@ class Objective:
     ) -> None:
         self.kernel = Kernel(network, batching.height)
         self._data, self._view, self._rows = data, view, rows
-        self.batching, self._smoothing, self._dropout = batching, smoothing, dropout
+        self.batching = batching
+        self._smoothing = smoothing
+        self._dropout = dropout
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
         self._inputs = np.empty(0)
         self._whole = self._all_tiles() if batching.n_batches == 1 else None
 
     def _gather(self, rows: np.ndarray) -> list[Tile]:
         """Return tiles that last until the next call."""
-        inputs, out = self._data.views[self._view], None
+        inputs = self._data.views[self._view]
+        out = None
         if isinstance(inputs, np.ndarray):
             # Fresh memory for every batch would cost more than filling it.
             if len(self._inputs) < len(rows):
@@ -119,7 +123,8 @@ class Objective:
             for stream, rows in zip(streams, self._rows, strict=True)
         ]
         batches = cut(order, height, size)
-        n_tiles, n_together = batches.shape[1], max(GATHERED_ROWS // size, 1)
+        n_tiles = batches.shape[1]
+        n_together = max(GATHERED_ROWS // size, 1)
         for first in range(0, n_batches, n_together):
             some = batches[first : first + n_together]
             tiles = self._gather(some.reshape(-1, *some.shape[2:]))

@@ -219,7 +219,9 @@ class ScaledAdam(Adam):
         groups: np.ndarray | None,
     ) -> None:
         super().__init__(steps, n_networks)
-        self._n_updates, self._fall, self._scaling = n_updates, fall, scaling
+        self._n_updates = n_updates
+        self._fall = fall
+        self._scaling = scaling
         self._decay = steps * np.float32(shrinkage * self.SLOW_EVERY)
         self._decay[0] = 0  # biases
         self._groups = np.zeros(1, int) if groups is None else groups
@@ -231,7 +233,8 @@ class ScaledAdam(Adam):
         self._scale_rule.MEMORY = self.MEMORY**self.SLOW_EVERY
         self._scale_rule.MOMENTUM = self.MOMENTUM**self.SLOW_EVERY
         self._pull = np.zeros((n_networks, len(self._groups)), "f")
-        self._unscaled, self.steps = steps, np.repeat(steps[None], n_networks, axis=0)
+        self._unscaled = steps
+        self.steps = np.repeat(steps[None], n_networks, axis=0)
 
     def update(
         self, weights: np.ndarray, gradient: np.ndarray, count: int, pace: float = 1.0
@@ -255,7 +258,8 @@ class ScaledAdam(Adam):
         return self.scales[:, self._groups] * self.scales[:, self._n_groups :]
 
     def _scale_steps(self) -> np.ndarray:
-        products, n_inputs = self._products(), len(self._groups)
+        products = self._products()
+        n_inputs = len(self._groups)
         steps = self.steps[:, :n_inputs]
         np.multiply(self._unscaled[:n_inputs], products[..., None], steps)
         return products
