@@ -16,7 +16,7 @@ from ._data.schema import Schema
 from ._data.table import Table
 from ._data.tasks import T
 from ._engine.branch import Stage
-from ._engine.committee import Committee, Scorer, refuse_overflow
+from ._engine.committee import Committee, Scorer
 from ._engine.threads import single_threaded
 from ._explanation.explainer import Explainer
 from ._explanation.summary import Summary
@@ -24,6 +24,8 @@ from ._features.encoder import CHUNK_ROWS, Encoder
 from ._uncertainty.uncertainty import Uncertainty
 
 Decoder = Callable[[np.ndarray], np.ndarray]
+# A method of `Scorer`.
+_Pass = Callable[[Scorer, int, dict[str, Any]], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,29 +60,22 @@ class Model(Generic[T]):
         """Return the raw scores, each tile of shape (n_rows, n_outputs) decoded."""
         X = as_table_like(X)
         chunks = self.schema.chunks(X, CHUNK_ROWS)
-        return self._score(chunks, X.shape[0], self.stages[stage], decode)
+        tiles = self._passes(chunks, self.stages[stage], Scorer.raw)
+        return _collected(map(decode, tiles), X.shape[0])
+
+    def staged_predict(self, X: Any, decode: Decoder) -> Iterator[np.ndarray]:
+        return (self.predict(X, decode, stage) for stage in range(len(self.stages)))
 
     def raw(self, table: Table, rows: np.ndarray) -> np.ndarray:
         """Return the raw scores, of shape (len(rows), n_outputs), of a table's rows."""
         parts = np.split(rows, range(CHUNK_ROWS, len(rows), CHUNK_ROWS))
-        return self._score(
-            map(table.take, parts), len(rows), self.stages[-1], np.asarray
-        )
+        tiles = self._passes(map(table.take, parts), self.stages[-1], Scorer.raw)
+        return _collected(tiles, len(rows))
 
-    def _score(
-        self,
-        chunks: Iterable[Table],
-        n_rows: int,
-        committee: Committee,
-        decode: Decoder,
-    ) -> np.ndarray:
-        scorer = self._take_scorer(committee)
-        out = _collected(map(decode, self._raw_tiles(chunks, scorer)), n_rows)
-        self._idle.append(scorer)
-        return out
-
-    def staged_predict(self, X: Any, decode: Decoder) -> Iterator[np.ndarray]:
-        return (self.predict(X, decode, stage) for stage in range(len(self.stages)))
+    def moments(self, chunk: Table) -> np.ndarray:
+        """Return raw scores, and their variance among the networks, on a first axis."""
+        tiles = self._passes([chunk], self.stages[-1], Scorer.moments)
+        return _collected(tiles, chunk.n_rows).swapaxes(0, 1)
 
     @cached_property
     def explainer(self) -> Explainer:
@@ -100,18 +95,18 @@ class Model(Generic[T]):
             return Scorer(committee)
         return scorer if scorer.committee is committee else Scorer(committee)
 
-    def _raw_tiles(
-        self, chunks: Iterable[Table], scorer: Scorer
+    def _passes(
+        self, chunks: Iterable[Table], committee: Committee, run: _Pass
     ) -> Iterator[np.ndarray]:
-        views = scorer.committee.views
+        """Yield the result of passing each tile through a committee."""
+        scorer = self._take_scorer(committee)
+        views = committee.views
         for chunk in chunks:
             dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
             for tile, known in self.encoder.tiles(chunk, views):
-                raw = scorer.raw(
-                    tile.n_rows, self.encoder.transform(tile, views, dtype, known)
-                )
-                refuse_overflow(raw)
-                yield raw
+                inputs = self.encoder.transform(tile, views, dtype, known)
+                yield run(scorer, tile.n_rows, inputs)
+        self._idle.append(scorer)
 
 
 def _collected(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:

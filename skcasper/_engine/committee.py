@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,16 +66,31 @@ class Scorer:
 
         The arithmetic has the precision of the views.
         """
+        raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
+        for member, kernel in self._members(n_rows, views):
+            scores = kernel.forward(views[member.view])
+            raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
+        refuse_overflow(raw)
+        return raw.T
+
+    def moments(self, n_rows: int, views: dict[str, Any]) -> np.ndarray:
+        """Return the result of `raw` and its variance among the networks, on axis 1."""
+        raw = self.raw(n_rows, views)
+        variance = np.zeros_like(raw)
+        for member, kernel in self._members(n_rows, views):
+            if len(member.network) > 1:
+                variance += member.share**2 * kernel.raw.var(1, float, ddof=1).T
+        return np.stack([raw, variance], axis=1)
+
+    def _members(
+        self, n_rows: int, views: dict[str, Any]
+    ) -> Iterator[tuple[Member, Kernel]]:
         members = self.committee.members
         dtype: Any = views[members[0].view].dtype if members else None
         if (n_rows, dtype) != self._fitted_to:
             self._kernels = [Kernel(m.network.astype(dtype), n_rows) for m in members]
             self._fitted_to = n_rows, dtype
-        raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
-        for member, kernel in zip(members, self._kernels, strict=True):
-            scores = kernel.forward(views[member.view])
-            raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
-        return raw.T
+        return zip(members, self._kernels, strict=True)
 
 
 def refuse_overflow(raw: np.ndarray) -> None:

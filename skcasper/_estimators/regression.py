@@ -17,7 +17,7 @@ from .._data.reading import Given
 from .._data.tasks import Regression
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
 from .._fit.concluding import Fitted
-from .._uncertainty.predicting import deviations, intervals
+from .._uncertainty.predicting import intervals, with_deviations
 from .base import BaseCasper, has_partial_fit
 from .params import check_choice
 
@@ -85,8 +85,9 @@ class BaseRegressor(RegressorMixin, BaseCasper):
             rows were held out, the noise is that of the training rows, and optimistic.
         """
         model = self._fitted_model()
-        y = model.predict(X, model.target.predict)
-        return (y, deviations(model, X)) if return_std else y
+        if return_std:
+            return with_deviations(model, X)
+        return model.predict(X, model.target.predict)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict an interval for each target, calibrated on held-out residuals.

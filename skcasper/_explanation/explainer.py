@@ -89,21 +89,12 @@ class Explainer:
 
     def raw(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
         """Return raw scores of shape (n_rows, n_outputs)."""
-        return self._moments(inputs, n_rows)[0]
-
-    def moments(self, table: Table) -> np.ndarray:
-        """Return a table's raw scores, and their variance among the networks."""
-        tiles = self.tiles(table, self.inputs(table))
-        return np.hstack([self._moments(inputs, tile.n_rows) for tile, inputs in tiles])
-
-    def _moments(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
-        moments = np.zeros((2, n_rows, self.n_outputs))
-        moments[0] = self._offset
+        raw = np.tile(self._offset, (n_rows, 1))
         for reader in self._readers:
-            each = reader.share * reader.slopes.raw(reader.sums(inputs, n_rows))
-            moments += each.mean(axis=0), each.var(axis=0, ddof=int(len(each) > 1))
-        refuse_overflow(moments[0])
-        return moments
+            each = reader.slopes.raw(reader.sums(inputs, n_rows))
+            raw += reader.share * each.mean(axis=0)
+        refuse_overflow(raw)
+        return raw
 
     def gradient(self, tile: Table, inputs: dict[str, Any]) -> np.ndarray:
         """Return the raw scores' slopes, of shape (n_rows, n_columns, n_outputs)."""

@@ -23,8 +23,8 @@ from .uncertainty import INPUTS, Scale, Uncertainty
 
 # Rows enough for the residuals of one output, and the fewest for each of many.
 MAX_ROWS, MIN_ROWS = 12_000, 1000
-# Rows enough to show where the rows lie, and how far the networks disagree.
-REGION_ROWS, VARIANCE_ROWS = 2000, 200
+# Rows enough to show where the rows lie.
+REGION_ROWS = 2000
 # The pieces of one input, and of all together for one output.
 N_PIECES, MAX_PIECES = 6, 250
 N_PARTS = 4
@@ -73,9 +73,9 @@ def fit_uncertainty(
     encoder, inputs = _fit_inputs(encoder, model.schema, table, importances, most)
     weight = folds.weight[rows] / folds.weight[rows].mean()
     parts = _parts(folds, rows)
-    final = scale.of_raw(model.raw(table, np.arange(len(rows))))
+    raw, variance = model.moments(table)
+    final = scale.of_raw(raw)
     predicted = scale.of_raw(held[1].T[used]) if held else final
-    raw, variance = model.explainer.moments(table.take(slice(VARIANCE_ROWS)))
     # Only folds are scored by single networks. Other rows are scored by their average.
     variance = scale.of_variance(variance, raw) * (bool(held) and not first)
 

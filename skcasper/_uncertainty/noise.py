@@ -37,7 +37,7 @@ class Residuals(NamedTuple):
     y, held : ndarray
         The targets, and their held-out predictions.
     variance : ndarray
-        That among the final model's networks, for the first rows only.
+        That among the final model's networks.
     final : ndarray
         The final model's predictions.
     """
@@ -88,8 +88,8 @@ class Noise:
             np.mean([fit.shape for fit in fits], axis=0),
         )
 
-        first = quantiles.predict(inputs[: len(rows.variance)])
-        widths = (at_level(first, 1) - at_level(first, -1)) / 2
+        fitted = quantiles.predict(inputs)
+        widths = (at_level(fitted, 1) - at_level(fitted, -1)) / 2
         disagreement = np.median(rows.variance / widths**2)
         placed = quantiles.predict(_design(pieces, rows.final, rows.inputs))
         own = level_of(placed, rows.y - rows.final)

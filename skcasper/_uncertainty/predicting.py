@@ -29,22 +29,23 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
         )
 
     def of_chunk(chunk: Table) -> np.ndarray:
-        raw = model.raw(chunk, np.arange(chunk.n_rows))
+        raw, _ = model.moments(chunk)
         return uncertainty.interval(chunk, raw, level)
 
     bounds = model.over_chunks(X, of_chunk)
     return bounds[:, 0] if model.target.flat else bounds
 
 
-def deviations(model: Model[Quantities], X: Any) -> np.ndarray:
-    """Return the standard deviations that ``predict`` gives."""
+def with_deviations(model: Model[Quantities], X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the result of ``predict(X, return_std=True)``."""
     uncertainty = _uncertainty(model)
-    explainer = model.explainer
-    std = model.over_chunks(
-        X,
-        lambda chunk: uncertainty.std(chunk, *explainer.moments(chunk)),
-    )
-    return std[:, 0] if model.target.flat else std
+
+    def of_chunk(chunk: Table) -> np.ndarray:
+        raw, variance = model.moments(chunk)
+        return np.stack([raw, uncertainty.std(chunk, raw, variance)], axis=1)
+
+    raw, std = model.over_chunks(X, of_chunk).swapaxes(0, 1)
+    return model.target.predict(raw), (std[:, 0] if model.target.flat else std).copy()
 
 
 def _uncertainty(model: Model[Quantities]) -> Uncertainty:
