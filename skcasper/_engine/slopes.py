@@ -20,37 +20,43 @@ MIN_STEP = 1e-7
 
 
 class _State(NamedTuple):
-    """Each unit's argument and its value, of shape (n_networks, n_units, n_rows)."""
+    """Each neuron's argument and its value, of shape (n_networks, n_hidden, n_rows)."""
 
     z: np.ndarray
     a: np.ndarray
 
 
 class Slopes:
-    """A stack of networks as a function of ``sums``: its inputs times ``entry``.
+    """What a stack's hidden neurons add to its mean raw scores, as a function of *sums*.
 
-    The sums are far fewer than the inputs of a wide table, and are never sparse.
+    The sums are the inputs times ``entry``. They are far fewer than the inputs of a wide
+    table, and are never sparse.
 
     Attributes
     ----------
     entry : ndarray of shape (n_inputs, n_sums)
-        The weights from the inputs, of all networks side by side. The first row,
-        that of the constant, is not to be used.
+        The weights from the inputs to hidden neurons, of all networks side by side.
+    direct : ndarray of shape (n_inputs, n_outputs)
+        The mean weights from the inputs to the outputs, which add the rest of the scores.
+        In both, the first row is that of the constant, and is not to be used.
     """
 
     def __init__(self, network: Network) -> None:
-        weights, n_inputs = network.weights, network.n_inputs
-        self._n_hidden = network.n_hidden
+        n_inputs, n_hidden = network.n_inputs, network.n_hidden
         names = [name for _, name in network.blocks]
-        self._blocks = list(zip(network.spans(), [*names, "identity"], strict=True))
-        (self._fed,) = np.nonzero(network.links[1:n_inputs].any(axis=0))
-        self._biases = weights[:, 0, :, None].astype(float)
-        self._inner = weights[:, n_inputs:].astype(float)
-        self.entry = np.hstack(list(weights[:, :n_inputs, self._fed]), dtype=float)
+        self._blocks = list(zip(network.spans()[:-1], names, strict=True))
+        (self._fed,) = np.nonzero(network.links[1:n_inputs, :n_hidden].any(axis=0))
+        to_hidden, to_outputs = np.split(network.weights.astype(float), [n_hidden], 2)
+        self._biases = to_hidden[:, 0, :, None]
+        self._inner = to_hidden[:, n_inputs:]
+        self._outgoing = to_outputs[:, n_inputs:] / len(network)
+        self.entry = np.hstack(list(to_hidden[:, :n_inputs, self._fed]))
+        self.direct = to_outputs[:, :n_inputs].mean(axis=0)
 
     def raw(self, sums: np.ndarray) -> np.ndarray:
-        """Return the shape (n_networks, n_rows, n_outputs), given (n_rows, n_sums)."""
-        return self._forward(sums).a[:, self._n_hidden :].swapaxes(1, 2)
+        """Return the shape (n_rows, n_outputs), with the biases, given (n_rows, n_sums)."""
+        added = self._forward(sums).a.swapaxes(1, 2) @ self._outgoing
+        return added.sum(axis=0) + self.direct[0]
 
     def at(self, sums: np.ndarray) -> np.ndarray:
         """Return the derivatives by the sums, of shape (n_outputs, n_rows, n_sums)."""
@@ -81,18 +87,15 @@ class Slopes:
         return _State(z, a)
 
     def _backward(self, start: _State, end: _State) -> np.ndarray:
-        n_networks, n_units, n_rows = end.z.shape
-        seeds = np.eye(n_units)[self._n_hidden :, None, :, None] / n_networks
-        deltas = np.tile(seeds, (1, n_networks, 1, n_rows))
+        n_networks, _, n_rows = end.z.shape
+        deltas = self._outgoing.transpose(2, 0, 1)[..., None].repeat(n_rows, axis=3)
         for span, name in reversed(self._blocks):
             weights = self._inner[:, : span.start, span]
             own = deltas[:, :, span]
             own *= _secant(name, start, end, span)
             deltas[:, :, : span.start] += weights @ own
-        n_sums = n_networks * len(self._fed)
-        return (
-            deltas[:, :, self._fed].reshape(len(deltas), n_sums, n_rows).swapaxes(1, 2)
-        )
+        shape = len(deltas), n_networks * len(self._fed), n_rows
+        return deltas[:, :, self._fed].reshape(shape).swapaxes(1, 2)
 
 
 def _secant(activation: str, start: _State, end: _State, span: slice) -> np.ndarray:

@@ -22,16 +22,26 @@ from .derivatives import add_up, pull_back
 TILE_VALUES, MAX_TILE_ROWS = 2**19, 2048
 
 
-class _Reader(NamedTuple):
-    """A member, and its weights from each step, of shape (n_step_outputs, n_sums)."""
+class _Entry(NamedTuple):
+    """One step's rows of `Slopes.entry` and of `Slopes.direct`."""
 
-    share: float
+    hidden: np.ndarray
+    direct: np.ndarray
+
+    def slopes(self, by_sum: np.ndarray) -> np.ndarray:
+        """Turn slopes by the sums into those by the step's outputs, on the last axis."""
+        return np.tensordot(by_sum, self.hidden.T, 1) + self.direct.T[:, None]
+
+
+class _Reader(NamedTuple):
+    """A member, and its weights from each step. Both include its share."""
+
     slopes: Slopes
-    entries: dict[str, np.ndarray]
+    entries: dict[str, _Entry]
 
     def sums(self, inputs: dict[str, Any], n_rows: int) -> np.ndarray:
         nothing = np.zeros((n_rows, self.slopes.entry.shape[1]))
-        return sum((inputs[k] @ entry for k, entry in self.entries.items()), nothing)
+        return sum((inputs[k] @ e.hidden for k, e in self.entries.items()), nothing)
 
 
 class Explainer:
@@ -55,19 +65,23 @@ class Explainer:
             for reader in self._readers
             for name in reader.entries
         }
-        sizes = [len(m.network) * m.network.n_units for m in committee.members]
-        self._n_units = max(sizes, default=1)
+        sizes = [len(m.network) * m.network.n_hidden for m in committee.members]
+        self._n_neurons = max([1, *sizes])
 
     def _reader(self, member: Member) -> _Reader:
-        slopes, entries = Slopes(member.network), {}
+        network = member.network.astype(float)
+        network.weights[..., network.n_hidden :] *= member.share
+        slopes, entries = Slopes(network), {}
         for name, place in self._encoder.places(member.view, self._schema).items():
             step = self._encoder.steps[name]
+            weights = slopes.entry[place], slopes.direct[place]
             # Whitening mixes columns, so it counts as a part of the network.
             if isinstance(step.feature, Whitened):
-                entries[step.sources[0]] = step.feature.matrix @ slopes.entry[place]
+                mixed = (step.feature.matrix @ part for part in weights)
+                entries[step.sources[0]] = _Entry(*mixed)
             else:
-                entries[name] = slopes.entry[place]
-        return _Reader(member.share, slopes, entries)
+                entries[name] = _Entry(*weights)
+        return _Reader(slopes, entries)
 
     def inputs(self, table: Table) -> dict[str, Any]:
         """Return the outputs of the steps that the members read, and of their sources."""
@@ -80,7 +94,7 @@ class Explainer:
         self, table: Table, inputs: dict[str, Any], width: int = 0
     ) -> Iterator[tuple[Table, dict[str, Any]]]:
         """Cut a table and its `inputs` into tiles, for results of this width."""
-        height = TILE_VALUES // (self.n_outputs * max(self._n_units, width))
+        height = TILE_VALUES // (self.n_outputs * max(self._n_neurons, width))
         for rows in gen_batches(table.n_rows, min(max(height, 1), MAX_TILE_ROWS)):
             yield (
                 table.take(rows),
@@ -91,8 +105,8 @@ class Explainer:
         """Return raw scores of shape (n_rows, n_outputs)."""
         raw = np.tile(self._offset, (n_rows, 1))
         for reader in self._readers:
-            each = reader.slopes.raw(reader.sums(inputs, n_rows))
-            raw += reader.share * each.mean(axis=0)
+            raw += reader.slopes.raw(reader.sums(inputs, n_rows))
+            raw += sum(inputs[k] @ entry.direct for k, entry in reader.entries.items())
         refuse_overflow(raw)
         return raw
 
@@ -101,9 +115,9 @@ class Explainer:
         schema = self._schema
         pending = dict[str, Any]()
         for reader in self._readers:
-            by_sum = reader.share * reader.slopes.at(reader.sums(inputs, tile.n_rows))
+            by_sum = reader.slopes.at(reader.sums(inputs, tile.n_rows))
             for name, entry in reader.entries.items():
-                pending[name] = pending.get(name, 0) + by_sum @ entry.T
+                pending[name] = pending.get(name, 0) + entry.slopes(by_sum)
 
         by_slot = np.zeros((self.n_outputs, *tile.numbers.shape))
         for name, step in reversed(self._encoder.steps.items()):
@@ -147,7 +161,7 @@ class Explainer:
         total = sparse.csr_array((n_rows, len(self._schema.names) * n_outputs))
         for reader in self._readers:
             ends = reader.sums(start, 1), reader.sums(inputs, n_rows)
-            by_sum = reader.share * reader.slopes.between(*ends, n_steps)
+            by_sum = reader.slopes.between(*ends, n_steps)
             for name, entry in reader.entries.items():
                 effects, rows, columns = _by_cell(
                     by_sum, entry, inputs[name], start[name], self.columns[name]
@@ -160,7 +174,7 @@ class Explainer:
 
 def _by_cell(
     by_sum: np.ndarray,
-    entry: np.ndarray,
+    entry: _Entry,
     values: Any,
     start: np.ndarray,
     columns: np.ndarray,
@@ -168,14 +182,14 @@ def _by_cell(
     """Return one step's effects, with the outputs first, and their rows and columns."""
     if not sparse.issparse(values):
         columns, places = np.unique(columns, return_inverse=True)
-        slopes = np.tensordot(by_sum, entry.T, 1)  # one product for all outputs
-        effects = add_up(slopes * (values - start), places, len(columns))
+        effects = add_up(entry.slopes(by_sum) * (values - start), places, len(columns))
         rows, places = np.indices(effects.shape[1:]).reshape(2, -1)
         return effects, rows, columns[places]
     cells = values.tocoo()  # they start at zero
-    n_parts = 1 + cells.nnz * entry.shape[1] * len(by_sum) // TILE_VALUES
+    n_parts = 1 + cells.nnz * by_sum[:, 0].size // TILE_VALUES
     parts = np.array_split(np.array([cells.row, cells.col]), n_parts, axis=1)
     slopes = np.hstack(
-        [np.einsum("ons,ns->on", by_sum[:, i], entry[j]) for i, j in parts]
+        [np.einsum("ons,ns->on", by_sum[:, i], entry.hidden[j]) for i, j in parts]
     )
+    slopes += entry.direct[cells.col].T
     return slopes * cells.data, cells.row, columns[cells.col]

@@ -28,7 +28,7 @@ def test_derivatives_match_central_differences(network):
     entry = slopes.entry[1:]
     steps = 1e-6 * np.eye(4)[1:]
     expected = [(raw(network, X + h) - raw(network, X - h)) / 2e-6 for h in steps]
-    found = slopes.at(X[:, 1:] @ entry) @ entry.T
+    found = slopes.at(X[:, 1:] @ entry) @ entry.T + slopes.direct[1:].T[:, None]
     assert_allclose(found, np.transpose(expected, (1, 2, 0)), atol=1e-7)
 
 
@@ -37,5 +37,6 @@ def test_secants_give_the_change_exactly(network, n_steps):
     slopes = Slopes(network)
     sums = X[:, 1:] @ slopes.entry[1:]
     change = (slopes.between(sums[:1], sums, n_steps) * (sums - sums[0])).sum(axis=2)
-    assert_allclose(change, raw(network, X) - raw(network, X[:1]), atol=1e-10)
-    assert_allclose(slopes.raw(sums).mean(axis=0).T, raw(network, X), atol=1e-10)
+    hidden = raw(network, X) - (X[:, 1:] @ slopes.direct[1:]).T
+    assert_allclose(change, hidden - hidden[:, :1], atol=1e-10)
+    assert_allclose(slopes.raw(sums).T, hidden, atol=1e-10)
