@@ -61,7 +61,7 @@ class Folds:
         place = np.full(len(self.weight), -1)
         place[rows] = np.arange(len(rows))
         (judged,) = np.nonzero(place[self.twins] >= 0)
-        return judged, raw.T[place[self.twins[judged]]]
+        return judged, raw.take(place[self.twins[judged]], axis=1).T
 
 
 def no_validation(order: Order, n_networks: int) -> Folds:
@@ -155,7 +155,7 @@ def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
 def with_families(order: Order, table: Table, y: np.ndarray, loss: Loss) -> Order:
     """Join the units whose rows stem from one another."""
     rows, units = order.rows, order.units.copy()
-    found = families(table, rows, strata(y[:, rows], loss) if loss.classifies else None)
+    found = families(table, rows, strata(y, loss)[rows] if loss.classifies else None)
     kin = found != NONE
     _, first, places = np.unique(found[kin], return_index=True, return_inverse=True)
     units[rows[kin]] = units[rows[kin]][first][places]
@@ -167,7 +167,7 @@ def random_folds(
 ) -> Folds:
     """Let each network hold out a fold of the ``eligible`` rows, if there are enough."""
     rows = order.rows
-    kinds = strata(y[:, order.rows], loss)
+    kinds = strata(y, loss)[rows]
     can_hold = eligible[rows] & (_shared(kinds) if loss.classifies else True)
     units, first, places, sizes = np.unique(
         order.units[rows[can_hold]],
@@ -179,7 +179,7 @@ def random_folds(
         return no_validation(order, n_networks)
     n_folds = n_networks if n_networks > 1 else SINGLE_FOLDS
     n_folds = min(max(n_folds, len(places) // MAX_FOLD_ROWS), len(units))
-    # Large units are dealt first, and a pattern's rows one after another without a look at
+    # Large units are placed first, and a pattern's rows one after another without a look at
     # y: balancing y within a pattern would make its noise seem to repeat.
     patterns = order.patterns[rows[can_hold][first]]
     kinds = np.where(patterns, 0, kinds[can_hold][first])
@@ -195,7 +195,7 @@ def random_folds(
 def strata(y: np.ndarray, loss: Loss) -> np.ndarray:
     """Return what folds are balanced on: the class, or else the first output."""
     if loss.link == "softmax":
-        return y.argmax(axis=0)
+        return (np.arange(len(y), dtype=y.dtype) @ y).astype(int)  # argmax would copy y
     return y[0].astype(int) if loss.classifies else y[0]
 
 
@@ -204,7 +204,7 @@ def _shared(classes: np.ndarray) -> np.ndarray:
     return np.bincount(classes)[classes] > 1
 
 
-def deal(strata: np.ndarray, n_folds: int, are_classes: bool) -> np.ndarray:
+def stratified(strata: np.ndarray, n_folds: int, are_classes: bool) -> np.ndarray:
     """Return each row's fold, spreading every stratum evenly. A lone class gets -1."""
     order = np.argsort(strata, kind="stable")
     folds = np.full(len(strata), -1)

@@ -119,8 +119,9 @@ class Classes:
         codes = np.zeros(len(y), int)
         seen = sample.weight > 0
         codes[seen] = class_indices(y[seen], self.classes[self.learnt], name)
-        outputs = np.arange(len(self.learnt)) if self.link == "softmax" else [1]
-        return np.equal.outer(outputs, codes).astype(np.float32)
+        indicators = np.zeros((len(self.learnt), len(y)), np.float32)
+        indicators[codes, np.arange(len(y))] = 1
+        return indicators[-self.n_outputs :]
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
         if self.multilabel:
@@ -137,7 +138,8 @@ class Classes:
         return log_expit(logits) if self.multilabel else log_softmax(logits, 1)
 
     def proba(self, raw: np.ndarray) -> np.ndarray:
-        return np.exp(self.log_proba(raw))
+        log_proba = self.log_proba(raw)
+        return np.exp(log_proba, log_proba)
 
     def _logits(self, raw: np.ndarray) -> np.ndarray:
         """Return a column per class or label, given one per output of the network."""

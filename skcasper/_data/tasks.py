@@ -78,7 +78,9 @@ class Task(ABC, Generic[T]):
             for named in zip(samples, ("y", "y_val"), strict=False)
         ]
         weights = [sample.weight for sample in samples]
-        return Targets(target, self.loss_for(target), np.hstack(y), weights)
+        return Targets(
+            target, self.loss_for(target), np.hstack(y) if y[1:] else y[0], weights
+        )
 
     def weigh(self, target: T, samples: list[Sample]) -> list[Sample]:
         """Return the training sample, and any other, with the weights to train by."""

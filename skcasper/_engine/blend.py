@@ -33,7 +33,7 @@ class Blend(NamedTuple):
 
     def apply(self, members: Sequence[np.ndarray]) -> np.ndarray:
         """Blend raw scores of shape (n_outputs, n_rows)."""
-        total = np.zeros(members[0].shape) + self.offset[:, None]
+        total = np.full(members[0].shape, self.offset[:, None], float)
         for share, raw in zip(self.shares, members, strict=True):
             if share:
                 total += share * raw
@@ -41,7 +41,10 @@ class Blend(NamedTuple):
 
 
 class Judge:
-    """The held-out rows: one fold per network, or one set that all networks share."""
+    """The held-out rows: one fold per network, or one set that all networks share.
+
+    Losses are measured on a `sample` of them, whose raw scores the other methods take.
+    """
 
     def __init__(self, data: Data) -> None:
         self._data = data
@@ -63,12 +66,16 @@ class Judge:
         """Join each network's held-out scores into one array over ``rows``."""
         return np.mean(raws, axis=0) if self._shared else np.hstack(raws)
 
+    def sample(self, pooled: np.ndarray) -> np.ndarray:
+        """Return those of the scores over ``rows`` that are judged."""
+        return pooled[:, self._used]
+
     def _values(self, raw: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
         y = self._y if y is None else y
-        return self._data.loss.value(raw[:, self._used].astype(float), y)
+        return self._data.loss.value(raw.astype(float), y)
 
     def loss(self, raw: np.ndarray) -> float:
-        """Return the mean loss of pooled scores, which is infinite in place of NaN."""
+        """Return the mean loss of judged scores, which is infinite in place of NaN."""
         return float(
             np.nan_to_num(self._values(raw) @ self._weight, nan=np.inf, posinf=np.inf)
         )
@@ -112,7 +119,7 @@ class Judge:
         loss = self._data.loss
         constant = self._data.constant[:, None]
         n_members = len(members)
-        centred = np.array([raw[:, self._used] - constant for raw in members])
+        centred = np.array([raw - constant for raw in members])
         centred = centred.reshape(n_members, *self._y.shape)
         slope = np.empty_like(self._y)
 

@@ -78,7 +78,7 @@ class Data:
     def constant(self) -> np.ndarray:
         """The raw scores, of shape (n_outputs,), of a model that ignores X."""
         rows = self.train[-1]
-        return self.loss.constant(self.y[:, rows], self.weight[rows].astype(float))
+        return self.loss.constant(self.targets(rows), self.weight[rows].astype(float))
 
     @cached_property
     def constant_loss(self) -> float:

@@ -26,6 +26,11 @@ INVERSE_LINKS = {
 }
 
 
+def _mean(y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return each output's weighted mean, with no float64 copy of y."""
+    return np.einsum("on,n->o", y, weight / weight.sum(dtype=float))
+
+
 class Loss:
     """What the engine asks of a loss."""
 
@@ -78,7 +83,7 @@ class SquaredError(Loss):
         return np.ones_like(raw)
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.average(y, axis=1, weights=weight)
+        return _mean(y, weight)
 
     def imbalance(
         self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
@@ -176,7 +181,7 @@ class Tweedie(Loss):
         return np.exp((2 - self.power) * raw.clip(-MAX_EXPONENT, MAX_EXPONENT))
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        return np.log(np.average(y, axis=1, weights=weight).clip(1e-12))
+        return np.log(_mean(y, weight).clip(1e-12))
 
     def imbalance(
         self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
@@ -197,7 +202,7 @@ class BinaryLogLoss(Loss):
         np.subtract(expit(raw, out), y, out)
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        share = np.average(y, axis=1, weights=weight).clip(1e-6, 1 - 1e-6)
+        share = _mean(y, weight).clip(1e-6, 1 - 1e-6)
         return np.log(share / (1 - share))
 
 
@@ -216,5 +221,5 @@ class SoftmaxLogLoss(Loss):
         out -= y
 
     def constant(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        raw = np.log(np.average(y, axis=1, weights=weight).clip(1e-6))
+        raw = np.log(_mean(y, weight).clip(1e-6))
         return raw - raw.mean()

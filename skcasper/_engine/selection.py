@@ -15,6 +15,11 @@ from .committee import Committee, Member
 EXACT = 1e-11
 
 
+class HeldScores(NamedTuple):
+    rows: np.ndarray  # (n_held,)
+    raw: np.ndarray  # (n_outputs, n_held)
+
+
 class Incumbent(NamedTuple):
     """A trained model that is the first one, before anything has grown.
 
@@ -87,9 +92,6 @@ class Selection:
         The branches in the last committee, in the order of its members.
     keeps_incumbent : bool
         Whether the last committee is the incumbent, unchanged.
-    held : tuple of ndarray, or None
-        Held-out rows of shape (n_held,), and the last committee's raw scores for them,
-        of shape (n_outputs, n_held).
     """
 
     def __init__(
@@ -107,7 +109,6 @@ class Selection:
             self._unchanged = Blend(
                 np.array(shares), incumbent.committee.offset, np.nan
             )
-        self.held: tuple[np.ndarray, np.ndarray] | None = None
 
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
@@ -152,6 +153,10 @@ class Selection:
         """Say why the branch should grow no more, if it should not."""
         return None
 
+    def held_out(self) -> HeldScores | None:
+        """Return the last committee's raw scores for any held-out rows."""
+        return None
+
     def _weigh(self, members: list[Member]) -> Blend:
         offset = np.zeros(len(self.branches[0].data.y))
         return Blend(np.eye(len(members))[0], offset, np.nan)
@@ -179,14 +184,16 @@ class BestStage(Selection):
         self._plateau_ended = np.inf
 
     def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
-        raw = self._judge.pool(held_raws)
-        losses = self._losses[branch]
-        losses.append(self._stage_loss(raw))
-        best = self._raws.setdefault(branch, raw)
+        judge, losses = self._judge, self._losses[branch]
+        raw = judge.pool(held_raws)
+        losses.append(self._stage_loss(judge.sample(raw)))
+        best = judge.sample(self._raws.setdefault(branch, raw))
         gain = losses[self.best[branch]] - losses[-1]
-        if gain > self._criteria.min_gain * self._judge.typical_loss(best):
-            self.best[branch] = len(losses) - 1
-            self._raws[branch] = raw
+        if gain > self._criteria.min_gain * judge.typical_loss(best):
+            self.best[branch], self._raws[branch] = len(losses) - 1, raw
+
+    def held_out(self) -> HeldScores:
+        return HeldScores(self._judge.rows, self._blend.apply(self._held_raws()))
 
     def occasion(
         self, branch: Branch, number: int, closing: bool = False
@@ -229,9 +236,12 @@ class BestStage(Selection):
         raws = [self._raws[branch] for branch in self.branches]
         return raws + self._incumbent_raws
 
+    def _samples(self) -> list[np.ndarray]:
+        return list(map(self._judge.sample, self._held_raws()))
+
     def _weigh(self, members: list[Member]) -> Blend:
         blend, optimism = self._propose(members)
-        raws = self._held_raws()
+        raws = self._samples()
         if not (self.incumbent and self._unchanged):
             return blend
         evidence = self._judge.evidence(
@@ -244,9 +254,8 @@ class BestStage(Selection):
         return super()._weigh(members), 0.0
 
     def _note(self, blend: Blend, number: int) -> None:
-        raw = blend.apply(self._held_raws())
-        self.held = (self._judge.rows, raw)
-        self._loss = self._judge.loss(raw)
+        raw = blend.apply(self._samples())
+        self._blend, self._loss = blend, self._judge.loss(raw)
         criteria, judge = self._criteria, self._judge
         constant = np.broadcast_to(self.branches[0].data.constant[:, None], raw.shape)
         if (
@@ -275,7 +284,7 @@ class Blended(BestStage):
 
     def _propose(self, members: list[Member]) -> tuple[Blend, float]:
         judge = self._judge
-        raws = self._held_raws()
+        raws = self._samples()
         rules = self._blending
         sizes = np.array([member.n_grown for member in members])
         blend = judge.choose(raws, sizes.tolist(), rules.max_hidden, rules.min_part)

@@ -88,7 +88,9 @@ def ridge_residuals(X: np.ndarray, y: np.ndarray, ridge: float) -> np.ndarray:
 
 def encoded_targets(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Turn targets of shape (n_outputs, n_rows) into the (n_rows, n_kept) to average."""
-    spread = y[:, rows].std(axis=1) if len(y) > MAX_OUTPUTS else np.ones(len(y))
+    spread = np.ones(len(y))
+    if len(y) > MAX_OUTPUTS:
+        spread = np.array([output[rows].std() for output in y])
     kept = y[np.sort(np.argsort(-spread, kind="stable")[:MAX_OUTPUTS])].astype(float)
     for output in kept:  # a wild target would swamp its level
         output.clip(*Distribution(output[rows], np.ones(len(rows))).fences(), output)

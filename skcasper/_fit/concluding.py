@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.fingerprints import fingerprints
 from .._engine.growth import Growth
+from .._engine.selection import HeldScores
 from .._explanation.summary import Summary
 from .._model import Checkpoint, Model
 from .._uncertainty.fitting import fit_uncertainty
@@ -28,15 +29,18 @@ class Fitted(NamedTuple):
     report: Report
 
 
-def calibrate(setup: Setup, growth: Growth) -> None:
-    """Correct the last model's shares and offset on its own training rows."""
-    _, variant, rows, targets, folds, encoder, *_ = setup
-    selection = growth.selection
+def calibrate(setup: Setup, growth: Growth) -> HeldScores | None:
+    """Correct the last model's shares and offset on its own training rows.
+
+    Returns its scores for any held-out rows.
+    """
+    rows, targets, folds = setup.rows, setup.targets, setup.folds
+    held = growth.selection.held_out()
     logged = targets.loss.link == "log"
     validated = len(rows.samples) > 1
-    if selection.keeps_incumbent or not (variant.calibrates or logged):
-        return
-    model = Model(rows.schema, encoder, targets.target, tuple(growth.committees))
+    if growth.selection.keeps_incumbent or not (setup.variant.calibrates or logged):
+        return held
+    model = Model(rows.schema, setup.encoder, targets.target, tuple(growth.committees))
     kept = folds.train[-1]
     if targets.loss.classifies:
         kept = kept[: CALIBRATION_VALUES // len(targets.y)]
@@ -47,42 +51,39 @@ def calibrate(setup: Setup, growth: Growth) -> None:
         raw, targets.y[:, kept], weight, targets.loss, logged or not validated
     )
     growth.committees[-1] = found.apply(growth.committees[-1])
-    if validated and selection.held:  # these rows are scored by the model itself
-        held, raw = selection.held
-        selection.held = held, found.factor * raw + found.shift[:, None]
+    if validated and held:  # these rows are scored by the model itself
+        return held._replace(raw=found.factor * held.raw + found.shift[:, None])
+    return held
 
 
-def conclude(setup: Setup, growth: Growth) -> Fitted:
+def conclude(setup: Setup, growth: Growth, held: HeldScores | None) -> Fitted:
     """Return the best model so far, and what its held-out rows say about it."""
-    task, _, rows, targets, folds, encoder, *_ = setup
+    rows, target = setup.rows, setup.targets.target
     held_out = None
-    if growth.selection.held:
+    if held:
         sample = rows.samples[-1]
-        judged, raw = folds.spread(*growth.selection.held)
-        score = task.score(targets.target, raw, sample.y[judged], sample.weight[judged])
+        judged, raw = setup.folds.spread(*held)
+        score = setup.task.score(target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
     views = {view for committee in growth.committees for view in committee.views}
     model = Model(
-        rows.schema, encoder.only(views), targets.target, tuple(growth.committees)
+        rows.schema, setup.encoder.only(views), target, tuple(growth.committees)
     )
     learnt = not (setup.earlier and growth.selection.keeps_incumbent)
     return Fitted(
-        annotate(model, setup, growth.selection.held, learnt),
+        annotate(model, setup, held, learnt),
         _checkpoint(setup, growth, learnt),
         report(growth, held_out, learnt),
     )
 
 
 def annotate(
-    model: Model[Any],
-    setup: Setup,
-    held: tuple[np.ndarray, np.ndarray] | None,
-    learnt: bool,
+    model: Model[Any], setup: Setup, held: HeldScores | None, learnt: bool
 ) -> Model[Any]:
     """Add what a model's explanations and intervals need to know of the rows."""
     tables = [sample.table for sample in setup.rows.samples]
     folds = setup.folds
-    if setup.earlier and not learnt and (not held or len(held[0]) < FEW_JUDGES):
+    if setup.earlier and not learnt and (not held or len(held.rows) < FEW_JUDGES):
         kept = setup.earlier.model
         if kept.summary.spreads is not None:
             return replace(model, summary=kept.summary, uncertainty=kept.uncertainty)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Protocol
 
 import joblib
@@ -95,9 +94,13 @@ def learn(
         selection = variant.start(problem, recipes)
     setup = Setup(task, variant, rows, targets, folds, encoder, checkpoint, earlier)
     growth = Growth(selection, variant.deadline)
-    if grow(growth, variant, watcher, partial(conclude, setup, growth)):
-        calibrate(setup, growth)
-    return conclude(setup, growth)
+
+    def so_far() -> Fitted:
+        return conclude(setup, growth, selection.held_out())
+
+    if not grow(growth, variant, watcher, so_far):
+        return so_far()
+    return conclude(setup, growth, calibrate(setup, growth))
 
 
 def grow(

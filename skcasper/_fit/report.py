@@ -6,8 +6,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from .._engine.growth import Growth
+from .._features.encoder import TILE_ROWS
 
 
 class HeldOut(NamedTuple):
@@ -20,9 +22,9 @@ class HeldOut(NamedTuple):
 
     def decoded(self, decode: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Return a prediction for every row, which is NaN if none held it out."""
-        predicted = decode(self.raw)
-        full = np.full((self.n_rows, *predicted.shape[1:]), np.nan)
-        full[self.rows] = predicted
+        full = np.full((self.n_rows, *decode(self.raw[:1]).shape[1:]), np.nan)
+        for some in gen_batches(len(self.rows), TILE_ROWS):
+            full[self.rows[some]] = decode(self.raw[some])
         return full
 
 

@@ -12,6 +12,7 @@ from .._data.folds import Folds
 from .._data.schema import Schema
 from .._data.table import Table
 from .._data.targets import Quantities
+from .._engine.selection import HeldScores
 from .._engine.statistics import Distribution
 from .._features.effects import Effects
 from .._features.encoder import Encoder, Step, View
@@ -36,7 +37,7 @@ def fit_uncertainty(
     tables: list[Table],
     y: np.ndarray,
     folds: Folds,
-    held: tuple[np.ndarray, np.ndarray] | None,
+    held: HeldScores | None,
 ) -> Uncertainty:
     """Learn from the held-out rows, or from the training rows if there are none.
 
@@ -50,11 +51,11 @@ def fit_uncertainty(
     y : ndarray of shape (n_outputs, n_rows)
         The scaled targets of all of them.
     folds : Folds
-    held : as in `Selection`
+    held : HeldScores or None
     """
     train = folds.train[-1]
     target = model.target
-    rows = held[0] if held else train
+    rows = held.rows if held else train
     n_used = min(max(MAX_ROWS // len(y), MIN_ROWS), len(rows))
     used = np.linspace(0, len(rows) - 1, n_used).round().astype(int)
     rows = rows[used]
@@ -75,7 +76,7 @@ def fit_uncertainty(
     parts = _parts(folds, rows)
     raw, variance = model.moments(table)
     final = scale.of_raw(raw)
-    predicted = scale.of_raw(held[1].T[used]) if held else final
+    predicted = scale.of_raw(held.raw.T[used]) if held else final
     # Only folds are scored by single networks. Other rows are scored by their average.
     variance = scale.of_variance(variance, raw) * (bool(held) and not first)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.folds import deal, strata
+from .._data.folds import strata, stratified
 from .._engine.branch import Branch
 from .._engine.insertion import Blocks, FanIn, Layout
 from .._engine.network import Network
@@ -122,7 +122,8 @@ class Ma(Composite):
         data = problem.data
         rows = problem.data.train[-1]
         # Section 2.2: two thirds of each class train the DNN, and the rest the cascade.
-        third = deal(strata(data.y[:, rows], data.loss), 3, data.loss.classifies) == 2
+        kinds = strata(data.y, data.loss)[rows]
+        third = stratified(kinds, 3, data.loss.classifies) == 2
         if third.any() and not self.trunk.frozen:
             rows = rows[~third]
             train, held = (
