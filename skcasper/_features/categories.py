@@ -13,6 +13,7 @@ from scipy import sparse
 from .._data.schema import Schema
 from .._data.table import MISSING, Table
 from .base import Feature, Output
+from .options import Encoding
 
 # Where not every level can have an indicator, one on fewer rows than this gets none.
 MIN_ROWS = 3
@@ -46,16 +47,21 @@ class Levels:
 
     @classmethod
     def fit(
-        cls, codes: np.ndarray, weight: np.ndarray, levels: tuple[str, ...], most: int
+        cls,
+        codes: np.ndarray,
+        weight: np.ndarray,
+        levels: tuple[str, ...],
+        encoding: Encoding,
     ) -> Levels:
-        """Give the ``most`` common levels an indicator each, and the rest one together."""
+        """Give the commonest levels an indicator each, and the rest one together."""
         size = len(levels) + 2
         counts = np.bincount(codes[weight > 0], minlength=size)
         mass = np.bincount(codes, weight, size)
         seen = 1 + np.flatnonzero(counts[1:])
         by_mass = seen[np.argsort(-(mass[seen] / mass.sum()).round(12), kind="stable")]
-        min_rows = MIN_ROWS if len(seen) > most else 1
-        own = np.sort(by_mass[counts[by_mass] >= min_rows][:most])
+        own = seen
+        if len(seen) > encoding.max_levels:
+            own = np.sort(by_mass[counts[by_mass] >= MIN_ROWS][: encoding.n_commonest])
         labels = [levels[code - 1] for code in own.tolist()]
         pooled = len(own) < len(seen)
         slots = np.full(

@@ -249,7 +249,7 @@ class _Fitter:
 
     def add_indicators(self) -> None:
         columns = tuple(
-            Levels.fit(codes, self.weight, category.levels, self.encoding.max_levels)
+            Levels.fit(codes, self.weight, category.levels, self.encoding)
             for codes, category in zip(
                 self.table.codes.T, self.schema.categories, strict=True
             )

@@ -48,8 +48,8 @@ class Encoding:
     margin : float or None
         Numbers are bounded this many training ranges beyond the training range. With None
         they are neither scaled nor bounded.
-    max_levels : int
-        The most levels of a column that get an indicator each.
+    max_levels, n_commonest : int
+        Each of up to ``max_levels`` levels gets an indicator. Of more, the commonest do.
     text_width, text_rows : int
         The inputs of a text column, and the rows on which they are learnt.
     detail : Detail or None
@@ -61,6 +61,7 @@ class Encoding:
 
     margin: float | None
     max_levels: int
+    n_commonest: int
     text_width: int
     text_rows: int
     detail: Detail | None = None

@@ -30,6 +30,9 @@ MIN_GAIN = 0.002
 # signal is merely weak.
 PLATEAU, WEAK_EVIDENCE = 0.8, 3.5
 BLENDING = Blending(min_part=0.08, max_lag=1.1)
+# A class says little about a level, so among many levels indicators mostly learn noise, and
+# the target encoding does better alone. A classifier keeps this many.
+N_COMMONEST = 6
 DETAIL = Detail(
     n_pieces=32,
     min_pieces=3,
@@ -108,7 +111,8 @@ class Auto(Variant):
         return self.settings.n_networks or (4 if n_rows <= MEDIUM else 2)
 
     def encoding(self, classifies: bool) -> Encoding:
-        return replace(super().encoding(classifies), detail=DETAIL)
+        encoding = replace(super().encoding(classifies), detail=DETAIL)
+        return replace(encoding, n_commonest=N_COMMONEST) if classifies else encoding
 
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.

@@ -122,7 +122,12 @@ class Variant(ABC):
     def encoding(self, classifies: bool) -> Encoding:
         margin = MARGIN if self.settings.scale else None
         return Encoding(
-            margin, MAX_LEVELS, TEXT_WIDTH, TEXT_ROWS, untouched=self.reads_untouched
+            margin,
+            max_levels=MAX_LEVELS,
+            n_commonest=MAX_LEVELS,
+            text_width=TEXT_WIDTH,
+            text_rows=TEXT_ROWS,
+            untouched=self.reads_untouched,
         )
 
     def recipes(self, shape: Shape) -> list[Recipe]:
