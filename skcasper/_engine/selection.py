@@ -13,6 +13,9 @@ from .committee import Committee, Member
 
 # Below this share of a constant model's loss, what is left is the rounding of float32.
 EXACT = 1e-11
+# Sizes and epochs were chosen on the held-out rows too, so a blend's loss is too low by
+# this many times what fitting its shares explains.
+CHOICES = 2
 
 
 class HeldScores(NamedTuple):
@@ -277,6 +280,10 @@ class Blended(BestStage):
     ) -> None:
         super().__init__(branches, incumbent, criteria)
         self._blending = blending
+        data = branches[0].data
+        constant = Blend(np.zeros(len(branches)), data.constant, np.nan)
+        # The judge's smoothed targets hold a classifier's shares back already.
+        self._constant = None if data.loss.classifies else constant
 
     def _stage_loss(self, raw: np.ndarray) -> float:
         loss = self._judge.loss(raw)
@@ -289,19 +296,19 @@ class Blended(BestStage):
         sizes = np.array([member.n_grown for member in members])
         blend = judge.choose(raws, sizes.tolist(), rules.max_hidden, rules.min_part)
         raw = blend.apply(raws)
-        first = Selection._weigh(self, members)
         optimism = judge.optimism(blend, raw)
-        if (
-            not self.incumbent
-            or sizes @ (blend.shares + first.shares > 0) > rules.max_hidden
-        ):
+        # The first branch has gone on from any incumbent, and needs no shares.
+        anchor = Selection._weigh(self, members) if self.incumbent else self._constant
+        if not anchor or sizes @ (blend.shares + anchor.shares > 0) > rules.max_hidden:
             return blend, optimism
-        # The first branch has gone on from the incumbent, and needs no shares. On few rows
-        # the blend leans on it, by as much of its own gain as chance explains.
-        kept = 1 - optimism / max(judge.loss(raws[0]) - judge.loss(raw), optimism)
+        # On few rows the blend leans on that, or on a constant, by as much of its own
+        # gain as chance explains.
+        gain = judge.loss(anchor.apply(raws)) - judge.loss(raw)
+        kept = 1 - CHOICES * optimism / max(gain, CHOICES * optimism)
         kept = 1 if kept > 1 - rules.min_part else kept
-        shares = kept * blend.shares + (1 - kept) * first.shares
-        return Blend(shares, kept * blend.offset, np.nan), kept * optimism
+        shares = kept * blend.shares + (1 - kept) * anchor.shares
+        offset = kept * blend.offset + (1 - kept) * anchor.offset
+        return Blend(shares, offset, np.nan), kept * optimism
 
     def _outpaced(self, branch: Branch) -> bool:
         before, now = self._losses[branch][-2:]
