@@ -219,6 +219,9 @@ class BestStage(Selection):
             return "exact"
         if not number or self._on_plateau(branch, number + 1):
             return None
+        # The stage that leaves a plateau has seldom learnt all that lies beyond it.
+        if number == self._plateau_ended == self.best[branch]:
+            return None
         # More neurons will not help networks that overfit already.
         if branch.stages[-1].overfitted:
             return "no_gain"
