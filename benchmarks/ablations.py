@@ -10,6 +10,7 @@ import numpy as np
 
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._engine.recipes import Recipe
+from skcasper._engine.solvers.annealed import Shrinkage
 from skcasper._variants.auto import Auto
 
 Change = Callable[[Recipe], Recipe | None]
@@ -34,7 +35,7 @@ ABLATIONS: dict[str, Change] = {
     "no smooth branch": without("smooth"),
     "no scales": lambda r: with_scaling(r, step=0.0, pull=0.0, power=0.0),
     "no lasso": lambda r: with_scaling(r, pull=0.0),
-    "no dropout": lambda r: with_solver(r, dropout=0.0),
+    "fixed shrinkage": lambda r: with_solver(r, shrinkage=Shrinkage(0.3, 0, 0.3)),
     "no best epoch": lambda r: with_solver(r, clean=np.inf),
     "no pieces": lambda r: replace(r, view="plain") if r.view == "knots" else r,
     "no label smoothing": lambda r: with_solver(r, smoothing=0.0),

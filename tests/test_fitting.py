@@ -65,6 +65,27 @@ def test_pure_noise_gives_a_near_constant_model(rng):
     assert model.predict_proba(fresh)[:, 1].std() < 0.06
 
 
+def test_few_rows_of_noise_end_early_and_near_a_constant(rng):
+    X, y = rng.normal(size=(4, 2060, 8)), rng.normal(size=(4, 2060))
+    pairs = list(zip(X, y, strict=True))
+    models = [CasperRegressor(random_state=0).fit(a[:60], b[:60]) for a, b in pairs]
+    assert all("overfit" in model.history_["stop"] for model in models)
+    assert np.mean([m.predict(a).std() for m, a in zip(models, X, strict=True)]) < 0.1
+
+
+def test_a_dozen_separable_rows_are_classified():
+    X, y = np.arange(12.0)[:, None], np.arange(12) >= 6
+    assert CasperClassifier(random_state=0).fit(X, y).score(X, y) == 1
+
+
+def test_far_more_columns_than_rows(rng):
+    X, y = rng.normal(size=(350, 1000)), np.arange(350) % 2
+    X[:, :20] += 1.2 * y[:, None]
+    model = CasperClassifier(random_state=0).fit(X[:50], y[:50])
+    assert "overfit" not in model.history_["stop"]
+    assert model.score(X[50:], y[50:]) > 0.8
+
+
 def test_a_linear_relation_is_exact(rng):
     X = rng.lognormal(sigma=0.7, size=(600, 6))
     y = X @ rng.normal(size=(6, 2)) + 5

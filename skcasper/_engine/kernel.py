@@ -70,8 +70,9 @@ class Kernel:
             for n, span in self._readers
         ]
         self._forward = [
-            (span, self._calls(span, name))
+            call
             for span, name in zip(self._spans, names, strict=True)
+            for call in self._calls(span, name)
         ]
 
     def _calls(self, span: slice, activation: str) -> list[Callable[[], object]]:
@@ -102,14 +103,12 @@ class Kernel:
         runs = [(n, list(run)) for n, run in groupby(self._spans, n_read)]
         return [(n, slice(run[0].start, run[-1].stop)) for n, run in runs]
 
-    def forward(self, X: Any, mask: np.ndarray | None = None) -> np.ndarray:
+    def forward(self, X: Any) -> np.ndarray:
         """Return the networks' raw outputs, which the next call overwrites.
 
         Parameters
         ----------
         X : ndarray of shape ([n_networks,] n_rows, n_inputs), or a sparse array
-        mask : ndarray of shape (n_masked, n_networks, n_rows), default=None
-            Zeros and ones that multiply the activations of the last hidden blocks.
 
         Returns
         -------
@@ -122,14 +121,8 @@ class Kernel:
         else:
             for index, weights in enumerate(self.network.weights):
                 self.units[:, index] = (X @ weights[: X.shape[1]]).T
-        n_hidden = len(self.units) - len(self.raw)
-        for span, calls in self._forward:
-            for call in calls:
-                call()
-            if mask is not None and 0 < n_hidden - span.start <= len(mask):
-                self.units[span] *= mask[span.start - n_hidden :][
-                    : span.stop - span.start
-                ]
+        for call in self._forward:
+            call()
         return self.raw
 
     @cached_property
@@ -142,13 +135,10 @@ class Kernel:
         """The outputs' part of ``deltas``, which the loss fills in."""
         return self.deltas[self.network.n_hidden :]
 
-    def backward(self, mask: np.ndarray | None = None) -> None:
+    def backward(self) -> None:
         """Carry ``raw_deltas`` back to the hidden neurons of the last forward pass."""
         for slope, activations, deltas in self._slopes:
             slope(activations, deltas)
-        if mask is not None:
-            n_hidden = len(self.units) - len(self.raw)
-            self.deltas[n_hidden - len(mask) : n_hidden] *= mask
         for multiply, operands, deltas, spare in self._backward:
             multiply(*operands)
             deltas *= spare

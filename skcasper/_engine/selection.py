@@ -150,7 +150,10 @@ class Selection:
         self, branch: Branch, number: int, closing: bool = False
     ) -> dict[str, Any]:
         """Return what the `Plan` of the branch's stage ``number`` says about progress."""
-        return {}
+        if not number:
+            return {}
+        left = np.mean(branch.stages[number - 1].train_loss)
+        return {"noise": min(left / (branch.data.constant_loss + 1e-30), 1)}
 
     def reason_to_end(self, branch: Branch) -> str | None:
         """Say why the branch should grow no more, if it should not."""
@@ -203,7 +206,10 @@ class BestStage(Selection):
     ) -> dict[str, Any]:
         baseline = self._judge.baseline + 1e-30
         left = min([baseline, *self._losses[branch][: number + closing]]) / baseline
-        return {"plateau": self._on_plateau(branch, number), "unexplained": left}
+        plateau = self._on_plateau(branch, number)
+        # Before the first block, and on a plateau, the loss says nothing about the noise.
+        unknown = (plateau or not number) and not closing
+        return {"plateau": plateau, "noise": 0.0 if unknown else left}
 
     def _on_plateau(self, branch: Branch, number: int) -> bool:
         """Say whether nothing had been learnt before the branch's stage ``number``."""

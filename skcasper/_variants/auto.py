@@ -11,7 +11,7 @@ from .._engine.branch import Branch
 from .._engine.insertion import Blocks, Silent
 from .._engine.recipes import Recipe
 from .._engine.selection import Blended, Blending, Incumbent, Selection
-from .._engine.solvers.annealed import Annealed
+from .._engine.solvers.annealed import Annealed, Shrinkage
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.marquardt import Marquardt
 from .._engine.solvers.optimizers import Scaling
@@ -68,14 +68,13 @@ FEW_INPUTS, MANY_OUTPUTS = 16, 100
 # The more inputs per row, the more of them fit noise: the lasso on the scales is this many
 # times that ratio, up to a bound. The scales' step rises with it, so that useful ones hold.
 LASSO, MAX_LASSO, LASSO_STEP = 0.5, 0.055, 2
-# Shrinkage and dropout fade on more rows than this.
+# Shrinkage fades on more rows than this.
 REGULARISED_ROWS = 12_000
 ANNEALED = Annealed(
     length=EPOCHS,
     steps=STEPS,
     scaling=Scaling(step=0.1, pull=0.0, power=0.25, lowest=0.2, highest=3.0),
-    shrinkage=0.3,
-    dropout=0.2,
+    shrinkage=Shrinkage(least=0.05, slope=5.0, most=2.0),
     noisy=0.3,
     clean=0.1,
     fall=0.6,
@@ -84,7 +83,7 @@ ANNEALED = Annealed(
     linear_speedup=10,
     plateau_updates=1500,
     plateau_length=3,
-    refit_length=1.0,
+    refit_length=0.5,
 )
 
 # An iteration of Levenberg-Marquardt costs rows times outputs times the square of the
@@ -185,15 +184,17 @@ def annealed(shape: Shape) -> Annealed:
     damping = min(TUNED_ROWS / n_rows, 1) ** 0.2
     pull = min(REGULARISED_ROWS / n_rows, 1) ** 0.5
     scaling = ANNEALED.scaling
-    lasso = min(LASSO * shape.n_values / n_rows, MAX_LASSO)
+    crowding = shape.n_values / n_rows
+    lasso = min(LASSO * crowding, MAX_LASSO)
     return replace(
         ANNEALED,
         length=min(max(round(visits / n_rows), 1), MAX_EPOCHS),
         steps=STEPS._replace(outgoing=STEPS.outgoing * damping),
         batch_size=batch_size,
+        # Among many inputs the held-out loss stalls until the lasso has faded most out.
+        patience=max(ANNEALED.patience, min(crowding, 1)),
         smoothing=LABEL_SMOOTHING if shape.classifies else 0.0,
-        shrinkage=ANNEALED.shrinkage * pull,
-        dropout=ANNEALED.dropout * pull,
+        shrinkage=ANNEALED.shrinkage.times(pull),
         scaling=replace(scaling, pull=lasso, step=scaling.step + LASSO_STEP * lasso),
     )
 

@@ -24,6 +24,8 @@ from .trunk import Trainer, Trunk
 TRUNK_STEP = 0.002
 # The graft has no learnt scales to speed up its new weights.
 GRAFT_STEP = 0.02
+# More than this would wear the trunk away.
+GRAFT_SHRINKAGE = 0.3
 
 
 class Composite(Variant):
@@ -102,13 +104,14 @@ class AutoComposite(Composite, Auto):
         steps = solver.steps._replace(
             initial=0.0, incoming=GRAFT_STEP, trunk=TRUNK_STEP if step is None else step
         )
+        shrinkage = solver.shrinkage._replace(most=GRAFT_SHRINKAGE)
         blocks = replace(recipe.blocks, connect=True)
         graft = replace(
             recipe,
             name="graft",
             view="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
-            solver=replace(solver, steps=steps, dropout=0.0, smoothing=0.0),
+            solver=replace(solver, steps=steps, shrinkage=shrinkage, smoothing=0.0),
             max_hidden=recipe.max_hidden // 2,
         )
         return [graft, *super().all_recipes(shape)]

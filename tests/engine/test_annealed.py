@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from skcasper._engine.data import Data
 from skcasper._engine.insertion import Blocks, Layout, Silent
-from skcasper._engine.kernel import Kernel
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
 from skcasper._engine.solvers.base import Plan, Rows
@@ -43,7 +42,7 @@ def test_a_stage_that_overfits_ends_early_with_its_best_epoch():
     assert loss < 1.05 * 0.5 * np.mean(NOISE[HELD] ** 2)
 
 
-@pytest.mark.parametrize("occasion", [{"plateau": True}, {"held": HELD[:20]}])
+@pytest.mark.parametrize("occasion", [{"plateau": True}, {"held": HELD[:5]}])
 def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_judges(occasion):
     _, [ending], loss = train(NOISE, [0], **occasion)
     assert (ending.n_epochs, ending.stop) == (60, "max_epochs")
@@ -60,19 +59,9 @@ def test_a_network_ends_alone_as_it_does_in_a_stack():
         assert_array_equal(alone.weights[0], stack.weights[seed])
 
 
-def test_the_gradient_follows_a_dropout_mask():
-    rng = np.random.default_rng(0)
-    network = BLOCKS.insert(Network.linear(21, 1), 6, LAYOUT, [rng])
-    weights = rng.normal(0, 0.3, network.weights.shape) * network.links
-    kernel = Kernel(replace(network, weights=weights), 400)
-    inputs, mask = X.astype(float), rng.integers(2, size=(6, 1, 400)) * 1.0
-    kernel.forward(inputs, mask)
-    kernel.raw_deltas.fill(1)
-    kernel.backward(mask)
-    kernel.gradient(inputs, gradient := np.zeros_like(weights))
-    nudge = 1e-6 * rng.normal(size=weights.shape) * network.links
-    weights += nudge
-    above = kernel.forward(inputs, mask).sum()
-    weights -= 2 * nudge
-    below = kernel.forward(inputs, mask).sum()
-    assert_allclose(np.sum(gradient * nudge), (above - below) / 2, rtol=1e-6)
+def test_weights_shrink_more_where_less_is_explained():
+    clean, noisy = (
+        np.linalg.norm(train(NOISE, [0], HELD[:5], noise=share)[0].weights)
+        for share in (0.1, 0.9)
+    )
+    assert noisy < 0.8 * clean

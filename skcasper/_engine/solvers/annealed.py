@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +13,39 @@ from ..data import Data
 from ..network import Network
 from .base import Ending, Plan, Rows
 from .descent import Descent
-from .objective import Batching, Dropout, Objective
+from .objective import Batching, Objective
 from .optimizers import ScaledAdam, Scaling
 
 # An epoch is judged on this many held-out rows. On fewer the choice would fit their noise,
 # and make the held-out loss optimistic.
-MIN_JUDGES, MAX_JUDGES = 50, 4000
+MIN_JUDGES, MAX_JUDGES = 12, 4000
+# Losses tie if they differ by under this many rows' part, and the later epoch then wins.
+TIE = 2
 # The moving average is brought up to date at this interval, which saves passes.
 AVERAGE_EVERY = 4
-# Fewer neurons than this have too little to spare for all of the dropout.
-FULL_DROPOUT_NEURONS = 64
+
+
+class Shrinkage(NamedTuple):
+    """Decoupled weight decay (Loshchilov and Hutter), per unit of step size.
+
+    It rises from ``least`` with the square of the share of the loss that is unexplained,
+    up to ``most``: the noisier the rows, the more of what is learnt should be forgotten.
+    """
+
+    least: float
+    slope: float
+    most: float
+
+    def at(self, noise: float) -> float:
+        return min(self.least + self.slope * noise**2, self.most)
+
+    def times(self, factor: float) -> Shrinkage:
+        return Shrinkage(*(factor * value for value in self))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Annealed(Descent):
-    """Adam with dropout and learnt input scales, for up to ``length`` epochs.
+    """AdamW with learnt input scales, for up to ``length`` epochs.
 
     A moving average of the weights is judged on the held-out rows after each epoch, and
     the stage ends with the best one.
@@ -34,13 +53,10 @@ class Annealed(Descent):
     Attributes
     ----------
     scaling : Scaling
-    shrinkage : float
-        Decoupled weight decay (Loshchilov and Hutter), per unit of step size.
-    dropout : float
-        The share of the grown neurons that are dropped from each row.
+    shrinkage : Shrinkage
     noisy : float
-        Rows count as noisy while more than this share of the loss is unexplained. Below
-        it dropout fades, and above it a stage that overfitted is not refitted.
+        A stage that overfitted is not refitted while more than this share of the loss is
+        unexplained.
     clean : float
         While less than this share is unexplained, an epoch never counts as overfitting.
     fall : float
@@ -51,14 +67,13 @@ class Annealed(Descent):
         A network without hidden neurons trains this many times more briefly.
     plateau_updates, plateau_length : int
         On a plateau a stage is stretched to this many updates, but at most this many times.
-        It then runs to its end without dropout, as the loss may rise before it falls.
+        It then runs to its end, as the loss may rise before it falls.
     refit_length : float
         The final training on all rows, relative to the chosen stage's best epoch.
     """
 
     scaling: Scaling
-    shrinkage: float
-    dropout: float
+    shrinkage: Shrinkage
     noisy: float
     clean: float
     fall: float
@@ -74,7 +89,7 @@ class Annealed(Descent):
             n_epochs = float(plan.before.n_epochs)
             if plan.before.stop == "overfit":
                 n_epochs -= self.patience * self.length + 1
-                n_epochs *= plan.required or plan.unexplained < self.noisy
+                n_epochs *= plan.required or plan.noise < self.noisy
             return max(round(self.refit_length * n_epochs), int(plan.required))
         if network.n_hidden == plan.layout.n_trunk:
             return -(-self.length // self.linear_speedup)
@@ -92,7 +107,7 @@ class Annealed(Descent):
             len(network),
             n_epochs * self.batching(network, plan).n_batches,
             1.0 if plan.before else self.fall,
-            self.shrinkage,
+            self.shrinkage.at(plan.noise),
             self.scaling,
             plan.layout.groups,
         )
@@ -111,25 +126,14 @@ class Annealed(Descent):
         stack = np.arange(len(network))
         optimizer = self.optimizer(network, plan, streams)
         self._start_scales(network, data, plan, optimizer)
-        rate = self._dropout_rate(network, plan)
-        dropout = Dropout(network, plan.layout, rate, batching.height, streams)
-        learner = dropout.training(network)
-        average = network.take(stack)
+        learner, average = network.take(stack), network.take(stack)
         train = [own.train for own in rows]
-        objective = Objective(
-            learner, data, plan.view, train, batching, self.smoothing, dropout
-        )
-        best = BestEpoch(
-            network, average, data, plan, rows, self.clean * data.constant_loss
-        )
-        span = (
-            self.memory
-            * max(max_epochs, self.length)
-            * batching.n_batches
-            / AVERAGE_EVERY
-        )
-        mean = learner.weights.copy()
-        spare = learner.weights.copy()
+        objective = Objective(learner, data, plan.view, train, batching, self.smoothing)
+        floor = self.clean * data.constant_loss
+        best = BestEpoch(network, average, data, plan, rows, floor)
+        n_updates = max(max_epochs, self.length) * batching.n_batches
+        span = self.memory * n_updates / AVERAGE_EVERY
+        mean, spare = average.weights, np.empty_like(average.weights)
         count = 0
 
         bounds = data.bounds(plan.view, network)
@@ -144,7 +148,6 @@ class Annealed(Descent):
                     mean += spare
                 if late := time.monotonic() > deadline:
                     break
-            np.multiply(mean, dropout.kept, average.weights)
             going = np.setdiff1d(stack, list(endings), assume_unique=True)
             stalled = best.judge(going) > self.patience * self.length
             for index in going[stalled | late].tolist():
@@ -155,11 +158,6 @@ class Annealed(Descent):
             endings.get(i, Ending(max_epochs, "max_epochs"))
             for i in range(len(network))
         ]
-
-    def _dropout_rate(self, network: Network, plan: Plan) -> float:
-        n_grown = network.n_hidden - plan.layout.n_trunk
-        noise = 0 if plan.plateau else min(plan.unexplained / self.noisy, 1)
-        return self.dropout * noise * min(n_grown / FULL_DROPOUT_NEURONS, 1)
 
     def _start_scales(
         self, network: Network, data: Data, plan: Plan, optimizer: ScaledAdam
@@ -203,6 +201,7 @@ class BestEpoch:
         self._waited = np.zeros(len(kept))
         self._judges, self._floor = None, floor
         n_rows = min(max(map(len, data.held), default=0), MAX_JUDGES)
+        self._margin = TIE / max(n_rows, 1)
         if len(rows[0].held) and n_rows >= MIN_JUDGES and not plan.plateau:
             held = [own.held[:n_rows] for own in rows]
             batching = Batching.even(n_rows, None, kept.n_units)
@@ -213,8 +212,9 @@ class BestEpoch:
         better = going
         if self._judges:
             losses = self._judges.mean_loss()
-            better = going[losses[going] < np.maximum(self._lowest[going], self._floor)]
-            self._lowest[better] = losses[better]
+            np.fmin(self._lowest, losses, self._lowest)
+            bound = np.maximum(self._lowest * (1 + self._margin), self._floor)
+            better = going[losses[going] <= bound[going]]
         self._kept.weights[better] = self._candidates.weights[better]
         self._waited += 1
         self._waited[better] = 0

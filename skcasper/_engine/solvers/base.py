@@ -31,8 +31,9 @@ class Plan:
         them rounding, do not depend on which networks share a stack.
     plateau : bool
         Whether nothing has been learnt yet, so that a longer stage may pay.
-    unexplained : float
-        The branch's held-out loss so far, as a share of a constant model's.
+    noise : float
+        The branch's loss so far, on any held-out rows, as a share of a constant model's.
+        It is 0 where that says nothing about the noise.
     before : Ending or None
         For a refit, how the stage that was chosen ended, on average.
     required : bool
@@ -46,7 +47,7 @@ class Plan:
     phase: Literal["initial", "inserted", "refit"]
     n_rows: int
     plateau: bool = False
-    unexplained: float = 1.0
+    noise: float = 0.0
     before: Ending | None = None
     required: bool = False
     max_epochs: int | None = None

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data import Data, Tile, cut
-from ..insertion import Layout
 from ..kernel import Kernel, tile_rows
 from ..network import Network
 
@@ -32,46 +30,6 @@ class Batching(NamedTuple):
         return cls(n_rows, n_batches, size, tile_rows(size, n_units))
 
 
-class Dropout:
-    """Masks that drop a share of the grown neurons, for a stack of networks.
-
-    Drawing a mask would cost more than the pass that uses it. So each is a window on one
-    larger draw, and the shuffled rows meet it in ever new ways.
-
-    Attributes
-    ----------
-    kept : ndarray of shape (n_sources, 1)
-        How often each source is present.
-    """
-
-    N_WINDOWS = 61
-
-    def __init__(
-        self,
-        network: Network,
-        layout: Layout,
-        rate: float,
-        height: int,
-        streams: Sequence[np.random.Generator],
-    ) -> None:
-        self._n_grown = network.n_hidden - layout.n_trunk
-        self._count = 0
-        self.kept = np.ones((len(network.links), 1), np.float32)
-        self.kept[network.n_inputs + layout.n_trunk :] = 1 - rate
-        shape = (self._n_grown + self.N_WINDOWS, height)
-        draws = [stream.random(shape, np.float32) >= rate for stream in streams]
-        self._draws = np.stack(draws, axis=1, dtype=np.float32)
-
-    def training(self, network: Network) -> Network:
-        """Return a copy whose weights make up for the neurons that are dropped."""
-        return replace(network, weights=network.weights / self.kept)
-
-    def mask(self) -> np.ndarray:
-        """Return the next mask, of shape (n_grown, n_networks, height)."""
-        self._count = (self._count + 1) % self.N_WINDOWS
-        return self._draws[self._count : self._count + self._n_grown]
-
-
 class Objective:
     """A stack of networks, each on its own rows of one view.
 
@@ -87,13 +45,11 @@ class Objective:
         rows: Sequence[np.ndarray],
         batching: Batching,
         smoothing: float = 0.0,
-        dropout: Dropout | None = None,
     ) -> None:
         self.kernel = Kernel(network, batching.height)
         self._data, self._view, self._rows = data, view, rows
         self.batching = batching
         self._smoothing = smoothing
-        self._dropout = dropout
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
         self._inputs = np.empty(0)
         self._whole = self._all_tiles() if batching.n_batches == 1 else None
@@ -135,11 +91,10 @@ class Objective:
         """Return the gradient, shaped like the weights, until the next call."""
         kernel = self.kernel
         for index, (X, y, weight) in enumerate(tiles):
-            mask = self._dropout.mask() if self._dropout else None
-            self._data.loss.gradient(kernel.forward(X, mask), y, kernel.raw_deltas)
+            self._data.loss.gradient(kernel.forward(X), y, kernel.raw_deltas)
             if weight is not None:
                 np.multiply(kernel.raw_deltas, weight, kernel.raw_deltas)
-            kernel.backward(mask)
+            kernel.backward()
             if index:
                 kernel.gradient(X, self._part)
                 self._total += self._part
