@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
+from peers import best_seconds
 from threadpoolctl import threadpool_limits
 
 from skcasper import CasperClassifier, CasperRegressor
-
-
-def seconds(method: Callable[..., Any], X: np.ndarray) -> float:
-    start = time.process_time()
-    method(X)
-    return time.process_time() - start
 
 
 def main() -> None:
@@ -44,9 +35,9 @@ def main() -> None:
     classes = np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8]))
     classifier = CasperClassifier(random_state=0).fit(X[:4000], classes[:4000])
     for name, own in (("regressor", model), ("five classes", classifier)):
-        unit = min(seconds(own.predict, X) for _ in range(3))
+        unit = best_seconds(own.predict, X)
         for method in (own.predict_contributions, own.predict_gradient):
-            cost = seconds(method, X) / unit
+            cost = best_seconds(method, X) / unit
             print(f"{name}: {method.__name__} costs {cost:.1f} predictions")
 
 

@@ -11,10 +11,9 @@ import time
 from pathlib import Path
 from unittest import mock
 
-import joblib
 import numpy as np
 import pandas as pd
-from peers import geometric_mean
+from peers import cached, geometric_mean
 from raw import RawTable, find_raw_tables, for_catboost, make_catboost
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
@@ -102,13 +101,15 @@ def main() -> None:
     args = parser.parse_args()
 
     rows = {}
-    memory = joblib.Memory(args.cache, verbose=0)
     for table in find_raw_tables(args.folder, args.role):
         if table.task == "regression":
             row = rows[table.name] = ours(table, args.seed)
             score = row.pop("score")
             for name, peer in (("HGB", boosting_score), ("CatBoost", catboost_score)):
-                row[f"/ {name}"] = score / memory.cache(peer)(table, args.seed)
+                key = f"interval-{table.name}-{args.seed}-{name}"
+                row[f"/ {name}"] = score / cached(
+                    args.cache, key, peer, table, args.seed
+                )
     results = pd.DataFrame(rows).T
     print(results.to_string(float_format="{:.3f}".format))
     errors = (results.iloc[:, : len(COVERAGES)] - 100 * np.array(COVERAGES)).abs()

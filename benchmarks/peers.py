@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import time
 import timeit
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,17 @@ def make_peer(name: str, task: str, seed: int) -> Any:
     return getattr(pytabkit, f"RealMLP_TD_{kind}")(
         random_state=seed, device="cpu", n_threads=1
     )
+
+
+def cached(folder: Path | None, key: str, run: Callable[..., Any], *args: Any) -> Any:
+    """Return ``run(*args)``, which is kept under ``key`` if there is a folder."""
+    if folder is None:
+        return run(*args)
+    path = folder / f"{key}.json"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(run(*args)))
+    return json.loads(path.read_text())
 
 
 def geometric_mean(values: pd.Series) -> float:

@@ -8,7 +8,6 @@ target is named ``target``, and ``index.csv``, which gives each table's ``name``
 from __future__ import annotations
 
 import argparse
-import json
 import pickle
 import time
 from collections.abc import Callable
@@ -19,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from ablations import ABLATIONS, make_ablated
-from peers import geometric_mean, make_peer
+from peers import cached, geometric_mean, make_peer
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
@@ -160,18 +159,6 @@ def run(name: str, table: RawTable, seed: int) -> dict[str, float]:
     return measure(model, table.task, split)
 
 
-def cached(name: str, table: RawTable, seed: int, cache: Path | None) -> dict[str, Any]:
-    """Return what `run` does, from the cache if it is there."""
-    stored = cache and cache / f"raw-{table.name}-{seed}-{name}.json"
-    if stored and stored.exists():
-        return json.loads(stored.read_text())
-    result = run(name, table, seed)
-    if stored:
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_text(json.dumps(result))
-    return result
-
-
 def compare(ours: pd.DataFrame, other: pd.DataFrame) -> dict[str, float]:
     """Summarise one model's figures over another's, given a row per table."""
     ratios = ours / other
@@ -198,7 +185,8 @@ def main() -> None:
     args = parser.parse_args()
 
     results = pd.DataFrame(
-        {"model": name, "table": table.name} | cached(name, table, seed, args.cache)
+        {"model": name, "table": table.name}
+        | cached(args.cache, f"raw-{table.name}-{seed}-{name}", run, name, table, seed)
         for table in find_raw_tables(args.folder, args.role)
         for seed in range(args.splits)
         for name in ("Casper", *PEERS, *args.ablations)

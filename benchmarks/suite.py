@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from ablations import ABLATIONS, irrelevant_columns, make_ablated
-from peers import PEERS, geometric_mean, make_peer, measure
+from peers import PEERS, cached, geometric_mean, make_peer, measure
 from tables import Table, find_tables
 
 from skcasper import CasperClassifier, CasperRegressor
@@ -17,11 +16,8 @@ from skcasper import CasperClassifier, CasperRegressor
 OURS = {"Casper": {}, "Casper-1": {"n_networks": 1}}
 
 
-def run(name: str, table: Table, seed: int, cache: Path | None) -> dict[str, Any]:
-    """Measure one model on one split, unless the cache has it."""
-    stored = cache and cache / f"{table.task}-{table.name}-{seed}-{name}.json"
-    if stored and stored.exists():
-        return json.loads(stored.read_text())
+def run(name: str, table: Table, seed: int) -> dict[str, Any]:
+    """Measure one model on one split."""
     cls = CasperRegressor if table.task == "regression" else CasperClassifier
     if name in PEERS:
         model = make_peer(name, table.task, seed)
@@ -34,9 +30,6 @@ def run(name: str, table: Table, seed: int, cache: Path | None) -> dict[str, Any
         result["oob_error"] = (
             1 - model.oob_score_ + 0.005 * (table.task != "regression")
         )
-    if stored:
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        stored.write_text(json.dumps(result))
     return result
 
 
@@ -80,7 +73,9 @@ def main() -> None:
             "table": table.name,
             "tuned_on": table.tuned_on,
         }
-        | run(name, table, seed, args.cache)
+        | cached(
+            args.cache, f"suite-{table.name}-{seed}-{name}", run, name, table, seed
+        )
         for table in find_tables(args.folder)
         if not (args.kept_out and table.tuned_on)
         for seed in range(args.splits)

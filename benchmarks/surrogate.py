@@ -9,10 +9,8 @@ from __future__ import annotations
 import argparse
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from scipy.stats import norm, qmc
 from sklearn.exceptions import ConvergenceWarning
@@ -80,12 +78,10 @@ def regret(surrogate: str, problem: str, seed: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
-    parser.add_argument("--cache", type=Path, help="a folder for the peer's results")
     args = parser.parse_args()
-    cached = joblib.Memory(args.cache, verbose=0).cache(regret)
     for problem, (function, n_columns, least) in FUNCTIONS.items():
         ours = np.median([regret("Casper", problem, seed) for seed in args.seeds])
-        peer = np.median([cached("GP", problem, seed) for seed in args.seeds])
+        peer = np.median([regret("GP", problem, seed) for seed in args.seeds])
         drawn = np.random.default_rng(0).random((999, N_EVALUATIONS, n_columns))
         blind = np.median([function(X).min() - least for X in drawn])
         print(

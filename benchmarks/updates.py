@@ -56,10 +56,11 @@ def batches(folder: Path, max_rows: int) -> None:
         for cls, n_batches in ((ours, N_BATCHES), (ours, 1), (mlp, N_BATCHES)):
             model = cls(random_state=0)
             start = time.process_time()
-            for rows in np.array_split(np.arange(len(y)), n_batches):
-                model.partial_fit(
-                    X[rows], y[rows], **more
-                ) if n_batches > 1 else model.fit(X, y)
+            if n_batches == 1:
+                model.fit(X, y)
+            else:
+                for rows in np.array_split(np.arange(len(y)), n_batches):
+                    model.partial_fit(X[rows], y[rows], **more)
             times.append(time.process_time() - start)
             errors.append(1 - model.score(X_test, y_test) + 0.005 * (not regression))
         found[table.name] = (
