@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -21,8 +18,6 @@ MAX_FOLD_ROWS = 25_000
 SINGLE_FOLDS = 5
 # A training row's target encoding comes from the other parts of this many.
 N_PARTS = 5
-# Each of the user's splits costs a network.
-MAX_SPLITS = 100
 
 
 @dataclass(frozen=True)
@@ -81,21 +76,6 @@ def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds
     )
 
 
-def check_splits(splits: Iterable[Any], weight: np.ndarray) -> np.ndarray:
-    """Return masks of each split's training and test rows: (n_splits, 2, n_rows)."""
-    numbered = enumerate(islice(splits, MAX_SPLITS + 1))
-    masks = [_check_split(split, number, weight) for number, split in numbered]
-    if len(masks) > MAX_SPLITS:
-        raise ValueError(
-            f"cv gives more than {MAX_SPLITS} splits, and each costs a network."
-        )
-    if not masks:
-        raise ValueError(
-            "cv gives no split. If it is a generator, it is used up: pass a list."
-        )
-    return np.array(masks)
-
-
 def given_splits(
     order: Order, masks: np.ndarray, n_networks: int | None, eligible: np.ndarray
 ) -> Folds:
@@ -112,44 +92,6 @@ def given_splits(
     places = np.arange(-(n_networks or len(pairs)), 0) % len(pairs)
     train, held = zip(*(pairs[place] for place in places), strict=True)
     return replace(no_validation(order, 0), train=[*train, rows], held=list(held))
-
-
-def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
-    """Return masks of a split's training and test rows, of shape (2, n_rows)."""
-    masks = np.zeros((2, len(weight)), bool)
-    n_rows = len(weight)
-    if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
-        raise ValueError(
-            f"Split {number} of cv is not a pair of training and test rows."
-        )
-    for mask, rows, side in zip(
-        masks, map(np.asarray, split), ("training", "test"), strict=True
-    ):
-        is_mask = rows.dtype == bool and rows.shape == mask.shape
-        if (
-            rows.size
-            and not is_mask
-            and not (
-                rows.dtype.kind in "iu"
-                and rows.ndim == 1
-                and 0 <= rows.min() <= rows.max() < n_rows
-            )
-        ):
-            raise ValueError(
-                f"The {side} rows of split {number} of cv must be positions from 0 to "
-                f"{n_rows - 1}. Fixed splits do not fit the parts of X that a search or "
-                "cross-validation passes on: give a splitter there."
-            )
-        mask[rows if rows.size else []] = True
-        if not weight[mask].any():
-            raise ValueError(
-                f"Split {number} of cv has no {side} rows of positive weight."
-            )
-    if len(both := np.flatnonzero(masks.all(axis=0))):
-        raise ValueError(
-            f"Split {number} of cv both trains and tests on row {both[0]}."
-        )
-    return masks
 
 
 def with_families(order: Order, table: Table, y: np.ndarray, loss: Loss) -> Order:

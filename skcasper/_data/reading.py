@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, check_cv
 
 from .checks import check_groups, check_weight
 from .columns import as_table_like
 from .fingerprints import counted_once
 from .readings import FEW_LEVELS, row_counts
 from .schema import Schema
+from .splits import splits_of
 from .table import Sample, Table
-from .tasks import Classification, Task
+from .tasks import Task
 
 # A smaller share of copies among the rows will hardly change how a column is read.
 MIN_COPIES = 0.05
@@ -96,16 +95,3 @@ def _settle(
             schema = Schema.fit(X, once, *options)
             table = schema.read(X)
     return schema, table
-
-
-def splits_of(
-    cv: Any, task: Task[Any], X: Any, y: np.ndarray, groups: Any
-) -> Iterable[Any] | None:
-    """Return the pairs of training and test rows that the parameter ``cv`` stands for."""
-    if cv is None or (isinstance(cv, Iterable) and not hasattr(cv, "split")):
-        return cv
-    if isinstance(cv, Integral) and groups is not None:
-        cv = GroupKFold(cv)
-    return check_cv(cv, y, classifier=isinstance(task, Classification)).split(
-        X, y, groups
-    )

@@ -14,6 +14,7 @@ from .._data.folds import Folds
 from .._data.order import order_rows
 from .._data.reading import Given, Rows
 from .._data.schema import Schema
+from .._data.splits import check_splits
 from .._data.table import Table
 from .._data.tasks import Targets, Task
 from .._engine.data import Data
@@ -73,7 +74,7 @@ def split(
     eligible = earlier.unseen if earlier else np.ones(len(weight), bool)
     table = rows.samples[0].table
     if rows.splits is not None:
-        masks = splitting.check_splits(rows.splits, weight)
+        masks = check_splits(rows.splits, weight)
         apart = [eligible, *masks.reshape(-1, len(weight))]
         order = order_rows(table, y, weight, seed, rows.groups, apart)
         return splitting.given_splits(order, masks, asked, eligible)

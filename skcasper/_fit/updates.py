@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .._data.fingerprints import beyond, fingerprints
-from .._data.reading import Given, Rows, splits_of
+from .._data.reading import Given, Rows
 from .._data.replay import Replay
 from .._data.rereading import cells_of, open_columns, reread
+from .._data.splits import splits_of
 from .._data.table import Sample
 from .._data.tasks import Task
 from .._features.numbers import Filled, Standardised
