@@ -14,6 +14,8 @@ from .table import Sample
 
 # Rows are hashed this many values at a time, which stay in the cache.
 TILE_VALUES = 2**16
+# The multiplier of Fibonacci hashing.
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def fingerprints(sample: Sample) -> np.ndarray:
@@ -69,9 +71,7 @@ def _mixed(values: np.ndarray, columns: np.ndarray, salt: int) -> np.ndarray:
     # One spelling of NaN and of zero, and then a round of multiply and shift per column.
     values = np.add(values, 0, dtype=np.float64)
     bits = np.where(np.isnan(values), np.inf, values).view(np.uint64)
-    odd = (8 * columns.astype(np.uint64) + np.uint64(2 * salt + 1)) * np.uint64(
-        0x9E3779B97F4A7C15
-    )
+    odd = (8 * columns.astype(np.uint64) + np.uint64(2 * salt + 1)) * GOLDEN
     for _ in range(2):
         bits = (bits ^ bits >> np.uint64(29)) * odd
     return bits

@@ -56,9 +56,8 @@ class Quantities:
         y = sample.y.reshape(len(sample.y), -1)
         if y.shape[1] != len(self.scale):
             raise ValueError(f"{name} has {y.shape[1]} columns, not {len(self.scale)}.")
-        y = (
-            np.where(sample.weight[:, None] > 0, y, self.centre) - self.centre
-        ) / self.scale
+        y = np.where(sample.weight[:, None] > 0, y, self.centre)
+        y = (y - self.centre) / self.scale
         if not np.abs(y).max() < MAX_MAGNITUDE:
             raise ValueError(
                 f"{name} has such large values that training would overflow. Correct "
@@ -67,10 +66,8 @@ class Quantities:
         return np.ascontiguousarray(y.T, np.float32)
 
     def predict(self, raw: np.ndarray) -> np.ndarray:
-        y = (
-            INVERSE_LINKS[self.link](np.minimum(raw, self.ceiling)) * self.scale
-            + self.centre
-        )
+        scaled = INVERSE_LINKS[self.link](np.minimum(raw, self.ceiling))
+        y = scaled * self.scale + self.centre
         return y[:, 0] if self.flat else y
 
 
@@ -103,9 +100,8 @@ class Classes:
             return np.eye(self.n_outputs), np.zeros(self.n_outputs)
         known = earlier.classes[earlier.learnt][:, None] == self.classes[self.learnt]
         # A single logit is the second class's, beside 0 for the first.
-        return 1.0 * known[-earlier.n_outputs :], np.where(
-            known.any(axis=0), 0, -LATE_GAP
-        )
+        matrix = known[-earlier.n_outputs :].astype(float)
+        return matrix, np.where(known.any(axis=0), 0, -LATE_GAP)
 
     def encode(self, sample: Sample, name: str) -> np.ndarray:
         y = sample.y

@@ -47,10 +47,8 @@ class Distribution:
             return self
         places = np.linspace(0, len(self.values) - 1, n_values).round().astype(int)
         middles = np.r_[0, (places[:-1] + places[1:] + 1) // 2]
-        middles[[1, -1]] = (
-            1,
-            places[-1],
-        )  # an end may be wild, so it stands for itself alone
+        # An end may be wild, so it stands for itself alone.
+        middles[[1, -1]] = 1, places[-1]
         summary = self.mapped(self.values[places])
         summary.share = np.add.reduceat(self.share, middles)
         return summary
@@ -99,6 +97,5 @@ class Distribution:
         """Return the mean and standard deviation of a function of ``self.values``."""
         unit = np.abs(values).max() or 1.0  # so that squares cannot overflow
         mean = np.sum(values / unit * self.share)
-        return mean * unit, np.sqrt(
-            np.sum((values / unit - mean) ** 2 * self.share)
-        ) * unit
+        variance = np.sum((values / unit - mean) ** 2 * self.share)
+        return mean * unit, np.sqrt(variance) * unit

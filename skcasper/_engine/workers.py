@@ -102,22 +102,24 @@ def _spread(
     copies: list[Any],
     seconds: float,
 ) -> list[list[Outcome]]:
-    """Deal the candidates out in turn, so that each worker has one task."""
-    hands: dict[int, list[tuple[int, range]]] = {}
-    dealt = 0
+    """Assign the candidates in turn, so that each worker has one task."""
+    tasks: dict[int, list[tuple[int, range]]] = {}
+    n_assigned = 0
     for number, job in enumerate(jobs):
         for first in range(min(n_workers, len(job.folds))):
             indices = range(first, len(job.folds), n_workers)
-            hands.setdefault((dealt + first) % n_workers, []).append((number, indices))
-        dealt += len(job.folds)
+            tasks.setdefault((n_assigned + first) % n_workers, []).append(
+                (number, indices)
+            )
+        n_assigned += len(job.folds)
     results = parallel(
-        delayed(_work)([jobs[n].take(part) for n, part in hand], data, seconds)
-        for hand, data in zip(hands.values(), cycle(copies))
+        delayed(_work)([jobs[n].take(part) for n, part in task], data, seconds)
+        for task, data in zip(tasks.values(), cycle(copies))
     )
     found = {
         (number, index): outcome
-        for hand, result in zip(hands.values(), results, strict=True)
-        for (number, indices), outcomes in zip(hand, result, strict=True)
+        for task, result in zip(tasks.values(), results, strict=True)
+        for (number, indices), outcomes in zip(task, result, strict=True)
         for index, outcome in zip(indices, outcomes, strict=True)
     }
     return [[found[n, i] for i in range(len(job.folds))] for n, job in enumerate(jobs)]

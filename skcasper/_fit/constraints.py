@@ -40,10 +40,11 @@ def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1, got {value!r} for {name!r}."
             )
-    for j in np.setdiff1d(np.flatnonzero(directions), schema.number_columns):
+    unordered = np.setdiff1d(np.flatnonzero(directions), schema.number_columns)
+    if len(unordered):
         raise ValueError(
-            f"monotonic_cst constrains {names[j]!r}, which is categorical or text, and so "
-            "has no order. Give it as numbers."
+            f"monotonic_cst constrains {names[unordered[0]]!r}, which is categorical or "
+            "text, and so has no order. Give it as numbers."
         )
     if directions.any() and loss.link == "softmax":
         raise ValueError(

@@ -110,9 +110,8 @@ def _fit_inputs(
     )
     outputs = [output for name in steps for output in encoder.outputs(name, schema)]
     if not outputs:
-        return Encoder({INPUTS: Step(Numbers(np.zeros(0, int)))}, {}), np.zeros(
-            (table.n_rows, 0), "f"
-        )
+        nothing = Step(Numbers(np.zeros(0, int)))
+        return Encoder({INPUTS: nothing}, {}), np.zeros((table.n_rows, 0), "f")
     places = np.argsort(-importances[[o.column for o in outputs]], kind="stable")[:most]
     values = encoder.joined(steps, table, float, known)[:, places].astype(float)
     pieces = fit_pieces(values, np.linspace(0, 1, N_PIECES + 1), 1.0)

@@ -18,6 +18,8 @@ RIDGE = 80.0
 SIZE_FLOOR = 0.2
 # The steps of the quantile regression start at this part of Newton's, and fade.
 N_STEPS, FIRST_STEP, FADE = 20, 0.5, 0.15
+# The density at a level is measured this far to either side.
+DENSITY_REACH = 0.3
 # Few rows say little about the tails, so on this many a normal shape has half the say.
 FEW_ROWS = 100
 # This many rows at either end cannot set a quantile, as they may be mistyped.
@@ -49,27 +51,18 @@ class Quantiles:
         # One matrix stands in for the curvature in every step of both regressions.
         inverse = linalg.inv(weighted @ inputs + np.diag(ridge[:, 0]))
 
-        sizes = np.abs(residuals)
-        sizes += SIZE_FLOOR * (np.median(sizes) or sizes.mean()) + 1e-12
-        scale = inverse @ (weighted @ np.log(sizes, dtype="f"))
-        y = (residuals / np.exp(inputs @ scale)).astype("f")
-        n_wild = min(MAX_WILD, len(y) // 10)
-        y = y.clip(*np.sort(y)[[n_wild, -1 - n_wild]])
-
+        scale = inverse @ (weighted @ _log_sizes(residuals))
+        y = _without_wild((residuals / np.exp(inputs @ scale)).astype("f"))
         seen = Distribution(y, weight)
-        shape = np.zeros((len(scale), len(LEVELS)), "f")
         shares = ndtr(LEVELS).astype("f")
-        around = ndtr(LEVELS + [[-0.3], [0.3]])
+        shape = np.zeros((len(scale), len(LEVELS)), "f")
         shape[0] = seen.quantile(shares)
-        # One over the density at each quantile, which is the pinball loss's curvature.
-        reach = (np.ptp(seen.quantile(around), axis=0) / np.ptp(around, axis=0)).astype(
-            "f"
-        )
+        sparsity = _sparsity(seen)
         for count in range(N_STEPS):
-            pull = (weighted @ (shares - (y[:, None] < inputs @ shape))) * reach
-            shape += (
-                FIRST_STEP / (1 + FADE * count) * (inverse @ (pull - ridge * shape))
-            )
+            pull = (weighted @ (shares - (y[:, None] < inputs @ shape))) * sparsity
+            step = FIRST_STEP / (1 + FADE * count)
+            shape += step * (inverse @ (pull - ridge * shape))
+
         doubt = 1 / (1 + (len(y) / FEW_ROWS) ** 2)
         shape *= 1 - doubt
         shape[0] += doubt * LEVELS * np.quantile(np.abs(y), 2 * ndtr(1) - 1)
@@ -79,6 +72,24 @@ class Quantiles:
         """Return rising quantiles, of shape (n_rows, n_levels)."""
         shape = np.sort(inputs @ self.shape, axis=1) + MIN_SLOPE * LEVELS
         return shape * np.exp(inputs @ self.scale)[:, None]
+
+
+def _log_sizes(residuals: np.ndarray) -> np.ndarray:
+    sizes = np.abs(residuals)
+    sizes += SIZE_FLOOR * (np.median(sizes) or sizes.mean()) + 1e-12
+    return np.log(sizes, dtype="f")
+
+
+def _without_wild(y: np.ndarray) -> np.ndarray:
+    n_wild = min(MAX_WILD, len(y) // 10)
+    return y.clip(*np.sort(y)[[n_wild, -1 - n_wild]])
+
+
+def _sparsity(seen: Distribution) -> np.ndarray:
+    """Return one over the density, the pinball loss's curvature, at each level."""
+    around = ndtr(LEVELS + [[-DENSITY_REACH], [DENSITY_REACH]])
+    slopes = np.ptp(seen.quantile(around), axis=0) / np.ptp(around, axis=0)
+    return slopes.astype("f")
 
 
 def at_level(quantiles: np.ndarray, level: float) -> np.ndarray:

@@ -120,7 +120,7 @@ class Ma(Composite):
 
     def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
         data = problem.data
-        rows = problem.data.train[-1]
+        rows = data.train[-1]
         # Section 2.2: two thirds of each class train the DNN, and the rest the cascade.
         kinds = strata(data.y, data.loss)[rows]
         third = stratified(kinds, 3, data.loss.classifies) == 2

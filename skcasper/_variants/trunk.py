@@ -190,7 +190,7 @@ class Trainer:
         that were each trained without one fold. It may have learnt ``rows``.
         """
         data = self.data
-        folds = self.data.train[:-1]
+        folds = data.train[:-1]
         own = trunk.astype(np.float32).take([0] * len(folds))
         if (
             not any(np.isin(held, rows).any() for held in data.held)

@@ -51,39 +51,39 @@ def convert(feature: Feature, op: Graph, given: Any) -> str:
 
 
 @convert.register
-def _(feature: Untouched, op: Graph, given: GraphTable) -> str:
+def _untouched(feature: Untouched, op: Graph, given: GraphTable) -> str:
     return given.numbers(np.arange(len(given.schema.number_columns)))
 
 
 @convert.register
-def _(feature: Numbers, op: Graph, given: GraphTable) -> str:
+def _numbers(feature: Numbers, op: Graph, given: GraphTable) -> str:
     return given.numbers(feature.slots)
 
 
 @convert.register
-def _(feature: Gaps | SparseGaps, op: Graph, given: GraphTable) -> str:
+def _gaps(feature: Gaps | SparseGaps, op: Graph, given: GraphTable) -> str:
     return op.cast(op("IsNaN", given.numbers(feature.slots)))
 
 
 @convert.register
-def _(feature: SparseNumbers, op: Graph, given: GraphTable) -> str:
+def _sparse_numbers(feature: SparseNumbers, op: Graph, given: GraphTable) -> str:
     scaled = op("Div", given.numbers(feature.slots), feature.scale)
     return op.at_gaps(scaled, 0.0, op.clip(scaled, -feature.bound, feature.bound))
 
 
 @convert.register
-def _(feature: Calendar, op: Graph, given: GraphTable) -> str:
+def _calendar(feature: Calendar, op: Graph, given: GraphTable) -> str:
     pairs = zip(feature.slots, feature.cycles, strict=True)
     return op.join([place_in_cycle(op, name, given.numbers([i])) for i, name in pairs])
 
 
 @convert.register
-def _(feature: Filled, op: Graph, given: str) -> str:
+def _filled(feature: Filled, op: Graph, given: str) -> str:
     return op.at_gaps(given, feature.means, given)
 
 
 @convert.register
-def _(feature: Imputed, op: Graph, given: str) -> str:
+def _imputed(feature: Imputed, op: Graph, given: str) -> str:
     out = given
     bounded = op.at_gaps(given, given, op.clip(given, feature.low, feature.high))
     for proxies, slope, intercept in zip(
@@ -95,20 +95,20 @@ def _(feature: Imputed, op: Graph, given: str) -> str:
 
 
 @convert.register
-def _(feature: Standardised, op: Graph, given: str) -> str:
+def _standardised(feature: Standardised, op: Graph, given: str) -> str:
     centred = op("Sub", op.clip(given, feature.low, feature.high), feature.centre)
     return op.at_gaps(given, 0.0, op("Div", centred, feature.scale))
 
 
 @convert.register
-def _(feature: Tails, op: Graph, given: str) -> str:
+def _tails(feature: Tails, op: Graph, given: str) -> str:
     past = op("Sub", op.columns(given, feature.sources), feature.start)
     past = op("Mul", past, feature.slope)
     return op.at_gaps(past, 0.0, op.clip(past, 0.0, feature.height))
 
 
 @convert.register
-def _(feature: Unskewed, op: Graph, given: str) -> str:
+def _unskewed(feature: Unskewed, op: Graph, given: str) -> str:
     shifted = op("Mul", op("Sub", given, feature.pivot), feature.stretch)
     size = op("Log", op("Add", op("Abs", shifted), 1.0))
     shifted = op("Mul", op("Sign", shifted), size)
@@ -116,14 +116,14 @@ def _(feature: Unskewed, op: Graph, given: str) -> str:
 
 
 @convert.register
-def _(feature: PiecewiseLinear, op: Graph, given: str) -> str:
+def _piecewise_linear(feature: PiecewiseLinear, op: Graph, given: str) -> str:
     past = op("Sub", op.columns(given, feature.sources), feature.start)
     pieces = op.clip(op("Mul", past, feature.slope), 0.0, 1.0)
     return op("Mul", op("Sub", pieces, feature.mean), feature.height)
 
 
 @convert.register
-def _(feature: Whitened, op: Graph, given: str) -> str:
+def _whitened(feature: Whitened, op: Graph, given: str) -> str:
     return op("MatMul", given, feature.matrix)
 
 
@@ -134,7 +134,7 @@ def _rows(op: Graph, table: Any, codes: str) -> str:
 
 
 @convert.register
-def _(feature: Indicators, op: Graph, given: GraphTable) -> str:
+def _indicators(feature: Indicators, op: Graph, given: GraphTable) -> str:
     parts = []
     for place, levels in enumerate(feature.columns):
         if width := len(levels.labels):
@@ -145,12 +145,12 @@ def _(feature: Indicators, op: Graph, given: GraphTable) -> str:
 
 
 @convert.register
-def _(feature: CategoryKeys, op: Graph, given: GraphTable) -> str:
+def _category_keys(feature: CategoryKeys, op: Graph, given: GraphTable) -> str:
     return op.join([given.codes(place) for place in feature.places.tolist()])
 
 
 @convert.register
-def _(feature: NumberKeys, op: Graph, given: str) -> str:
+def _number_keys(feature: NumberKeys, op: Graph, given: str) -> str:
     parts = []
     for place, values in zip(feature.places, feature.values, strict=True):
         column = op.columns(given, [place])
@@ -161,13 +161,13 @@ def _(feature: NumberKeys, op: Graph, given: str) -> str:
 
 
 @convert.register
-def _(feature: Effects, op: Graph, given: str) -> str:
+def _effects(feature: Effects, op: Graph, given: str) -> str:
     tables = enumerate(feature.tables)
     return op.join([_rows(op, table, op.columns(given, [i])) for i, table in tables])
 
 
 @convert.register
-def _(feature: Text, op: Graph, given: GraphTable) -> str:
+def _text(feature: Text, op: Graph, given: GraphTable) -> str:
     given.refuse(
         given.schema.text_columns[feature.place],
         "the model reads it as free text. Drop it, or turn it into numbers in a Pipeline, "

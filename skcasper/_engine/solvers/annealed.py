@@ -16,8 +16,7 @@ from .descent import Descent
 from .objective import Batching, Objective
 from .optimizers import ScaledAdam, Scaling
 
-# An epoch is judged on this many held-out rows. On fewer the choice would fit their noise,
-# and make the held-out loss optimistic.
+# An epoch is judged on this many held-out rows. On fewer the choice would fit their noise.
 MIN_JUDGES, MAX_JUDGES = 12, 4000
 # Losses tie if they differ by under this many rows' part, and the later epoch then wins.
 TIE = 2
