@@ -114,9 +114,8 @@ def test_ma_follows_the_paper(X, y, monkeypatch):
     model = CompositeCasperClassifier(variant="ma", random_state=0).fit(X, labels)
     assert np.bincount(labels[seen[0]]).tolist() == [40, 40]
     network = model._model.stages[-1].members[0].network
-    assert [width for width, _ in network.blocks] == [120, 120, 4] + [
-        1
-    ] * model.n_hidden_[0]
+    widths = [width for width, _ in network.blocks]
+    assert widths == [120, 120, 4] + [1] * model.n_hidden_[0]
     assert {name for _, name in network.blocks} == {"leaky_relu"}
     epochs, sizes = model.history_["n_epochs"][1:], model.history_["n_hidden"][1:]
     assert sizes[-1] == 15 or epochs.sum() == 5000

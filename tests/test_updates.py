@@ -212,6 +212,19 @@ def test_categories_and_classes_may_come_late(rng, first):
     assert model.score(X, y) == 1
 
 
+def test_rows_of_a_new_class_alone_do_not_wipe_out_the_others(rng):
+    y = np.arange(600) % 3
+    X = rng.normal(size=(600, 3)) + 4 * np.eye(3)[y]
+    old, new = np.flatnonzero(y < 2), np.flatnonzero(y == 2)
+    first, later = old[:200], old[200:]
+    model = CasperClassifier(random_state=0, warm_start=True).fit(X[first], y[first])
+    with pytest.warns(UserWarning, match="too few of the model's classes"):
+        warm = pickle.loads(pickle.dumps(model)).fit(X[new], y[new])
+    model.partial_fit(X[new], y[new])
+    assert min(m.score(X[later], y[later]) for m in (warm, model)) > 0.95
+    assert model.partial_fit(X[later], y[later]).score(X, y) > 0.95
+
+
 def test_a_late_class_of_one_row_leaves_the_other_probabilities(X, c):
     model = CasperClassifier(**SMALL).fit(X, 2 * c)
     before = model.predict_proba(X)

@@ -14,6 +14,7 @@ from .._data.replay import Replay
 from .._data.rereading import cells_of, open_columns, reread
 from .._data.splits import splits_of
 from .._data.table import Sample
+from .._data.targets import Classes
 from .._data.tasks import Task
 from .._features.numbers import Filled, Standardised
 from .._model import Checkpoint, Model
@@ -26,6 +27,8 @@ from .preparing import read
 # New networks cannot beat a model of a long stream that has learnt this many times their
 # rows, unless this share of the new rows has levels that the others lack.
 MAX_HEAD_START, MIN_LATE_LEVELS = 3, 0.01
+# Rows can judge a classifier if they have more than this share of its classes.
+MIN_CLASSES_SHOWN = 0.5
 
 
 def warm_start(
@@ -54,20 +57,32 @@ def warm_start(
     unseen = counted.copy()
     unseen[counted] = beyond(prints[counted], known)
     adapted = Earlier.adapted(model, rows.schema, task.extend(model.target, train))
-    earlier = Earlier(adapted, unseen, checkpoint.n_rows)
+    lacking = _lacks_classes(model, train)
+    earlier = Earlier(adapted, unseen & (not lacking), checkpoint.n_rows)
     fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
     if not fitted.report.learnt:
         if fitted.report.held_out is None:
+            cause = f"Only {unseen.sum()} of these rows are new to the model, too few"
+            if lacking:
+                cause = "These rows have too few of the model's classes"
             warnings.warn(
-                f"Only {unseen.sum()} of these rows are new to the model, too few to show "
-                "a better one, so it stays as it was, whatever parameters have changed. "
-                "To learn these rows alone, fit with warm_start=False.",
+                f"{cause} to show a better one, so it stays as it was, whatever parameters "
+                "have changed. To learn these rows alone, fit with warm_start=False.",
                 UserWarning,
                 stacklevel=4,
             )
         return fitted
     seen = np.sort(np.r_[known, prints[unseen]])
     return fitted._replace(checkpoint=replace(fitted.checkpoint, seen=seen))
+
+
+def _lacks_classes(model: Model[Any], sample: Sample) -> bool:
+    """Say whether rows lack so many classes that they would favour forgetting those."""
+    target = model.target
+    if not isinstance(target, Classes) or target.multilabel:
+        return False
+    shown = np.isin(target.classes[target.learnt], sample.y[sample.weight > 0])
+    return bool(shown.mean() <= MIN_CLASSES_SHOWN)
 
 
 def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
@@ -111,7 +126,8 @@ def partial_fit(
         if not replay.complete:
             adapted = Earlier.adapted(model, schema, task.extend(target, sample))
             thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
-            earlier = Earlier(adapted, replay.unseen, checkpoint.n_rows, thorough)
+            judges = replay.unseen & (not _lacks_classes(model, sample))
+            earlier = Earlier(adapted, judges, checkpoint.n_rows, thorough)
         elif replay.cells:
             schema, table = reread(schema, sample, replay.cells)
             replay = replace(replay, **table._asdict())
