@@ -13,8 +13,8 @@ from .committee import Committee, Member
 
 # Below this share of a constant model's loss, what is left is the rounding of float32.
 EXACT = 1e-11
-# Sizes and epochs were chosen on the held-out rows too, so a blend's loss is too low by
-# this many times what fitting its shares explains.
+# Sizes and epochs were chosen on the held-out rows too. So beside a constant, a blend gains
+# by chance this many times what fitting its shares explains.
 CHOICES = 2
 
 
@@ -313,7 +313,8 @@ class Blended(BestStage):
         # On few rows the blend leans on that, or on a constant, by as much of its own
         # gain as chance explains.
         gain = judge.loss(anchor.apply(raws)) - judge.loss(raw)
-        kept = 1 - CHOICES * optimism / max(gain, CHOICES * optimism)
+        chance = optimism if self.incumbent else CHOICES * optimism
+        kept = 1 - chance / max(gain, chance)
         kept = 1 if kept > 1 - rules.min_part else kept
         shares = kept * blend.shares + (1 - kept) * anchor.shares
         offset = kept * blend.offset + (1 - kept) * anchor.offset
