@@ -342,3 +342,13 @@ def test_every_kind_of_format_1_model():
             X.loc[:3, "grade"] = [" a", "B", "1", "new"]
             given = X.fillna({"grade": ""})
         assert_exports(models[name][0], X, given)
+
+
+def test_a_column_of_phrases_exports_once_it_is_named_a_category():
+    codes = np.arange(400) % 40
+    X = pd.DataFrame({"suburb": [f"north {'abcde'[i % 5]}ville {i}x" for i in codes]})
+    model = quick("Regressor", "auto").fit(X, codes % 5)
+    with pytest.raises(NotImplementedError, match="'suburb'.*categorical_features"):
+        run(model, X)
+    model.set_params(categorical_features=["suburb"])
+    assert_exports(model.fit(X, codes % 5), X)

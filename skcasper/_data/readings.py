@@ -102,7 +102,8 @@ def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Readi
         reading, doubt = _find_numbers(cells, counts, column)
     if not (doubt or declared):
         return reading
-    return _with_words(reading, j, cells, counts, declared)
+    reading = _with_words(reading, j, cells, counts, declared)
+    return reading._replace(text=False) if named else reading
 
 
 def _with_words(

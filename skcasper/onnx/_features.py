@@ -170,6 +170,6 @@ def _effects(feature: Effects, op: Graph, given: str) -> str:
 def _text(feature: Text, op: Graph, given: GraphTable) -> str:
     given.refuse(
         given.schema.text_columns[feature.place],
-        "the model reads it as free text. Drop it, or turn it into numbers in a Pipeline, "
+        "the model reads it as free text. Name it in categorical_features, or drop it, "
         "and fit again.",
     )
