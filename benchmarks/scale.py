@@ -44,7 +44,7 @@ def side_by_side(
         name: make_peer(name, task, 0) for name in peers
     }
     results = {name: measure(model, task, split) for name, model in models.items()}
-    parts = (f"{n} {r['error']:.4f} in {r['time']:.1f} s" for n, r in results.items())
+    parts = (f"{n} {r['error']:.4f} in {r['time']:.2f} s" for n, r in results.items())
     print(f"{label:12}", ", ".join(parts), flush=True)
 
 
