@@ -84,7 +84,7 @@ def find_raw_tables(folder: Path, role: str) -> list[RawTable]:
 def parse_dates(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
     """Return X with true dates. Those that do not start with a year are day-first."""
     X = X.copy()
-    for name in dates:
+    for name in X[list(dates)].select_dtypes(exclude=["datetime", "datetimetz"]):
         year_first = X[name].dropna().str.match(r"\d{4}").all()
         parts = X[name].str.extract(r"^\d+\D(\d+)")[0].astype(float)
         day_first = not year_first and parts.max() <= 12
@@ -92,14 +92,20 @@ def parse_dates(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
     return X
 
 
-def for_catboost(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
-    """Return X with each date as its parts, and all other text as categories."""
+def date_parts(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
+    """Return X with each date as its trend, month, day, weekday and hour."""
     X = parse_dates(X, dates)
     for name in dates:
         date = X.pop(name)
         X[f"{name} trend"] = (date - date.min()).dt.total_seconds()
         for part in ("month", "day", "weekday", "hour"):
             X[f"{name} {part}"] = getattr(date.dt, part)
+    return X
+
+
+def for_catboost(X: pd.DataFrame, dates: tuple[str, ...]) -> pd.DataFrame:
+    """Return X with each date as its parts, and all other text as categories."""
+    X = date_parts(X, dates)
     for name in X.select_dtypes(exclude=["number", "bool"]):
         X[name] = X[name].astype(object).fillna("missing").astype(str).astype(object)
     return X
