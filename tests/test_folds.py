@@ -301,3 +301,46 @@ def test_groups_that_are_not_named_do_not_wreck_the_model(rng):
         CasperRegressor(random_state=0).fit(X[:480], y[:480]).score(X[480:], y[480:])
         > 0.4
     )
+
+
+@pytest.mark.parametrize("cls", [CasperRegressor, CasperClassifier])
+def test_the_column_of_the_groups_does_no_harm_in_x(rng, cls):
+    shop = np.arange(70).repeat(12)
+    X = pd.DataFrame(rng.normal(size=(840, 2)), columns=["a", "b"])
+    y = 2 * X["a"] + X["b"] + rng.normal(size=70)[shop]
+    y = y > 0 if cls is CasperClassifier else y
+    without, beside = (
+        cls(**SMALL).fit(T[:720], y[:720], groups=shop[:720]).score(T[720:], y[720:])
+        for T in (X, X.assign(shop=[f"k{i}" for i in shop]))
+    )
+    assert beside > without - 0.05
+
+
+AWKWARD = {
+    "the groups": lambda k, rng: pd.Categorical(k // 8),
+    "single rows": lambda k, rng: pd.Categorical(k),
+    "single rows but two": lambda k, rng: pd.Categorical(k.clip(1)),
+    "nested in the groups": lambda k, rng: pd.Categorical(k // 4),
+    "whole numbers by group": lambda k, rng: 1000 + 7 * (k // 8),
+    "a rare value": lambda k, rng: (k < 2) * (k + 1) * 1e-9,
+    "nearly one text": lambda k, rng: [f"the same old words again {i}" for i in k],
+}
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**31), st.sampled_from(list(AWKWARD)), st.booleans())
+def test_a_model_is_never_far_worse_on_its_own_rows_than_out_of_fold(
+    seed, kind, grouped
+):
+    rng, k = np.random.default_rng(seed), np.arange(320)
+    X = pd.DataFrame({"x": rng.normal(size=320), "odd": AWKWARD[kind](k, rng)})
+    y = 2 * X["x"] + 0.5 * rng.normal(size=40)[k // 8] + 0.2 * rng.normal(size=320)
+    model = CasperRegressor(**SMALL).fit(X, y, groups=k // 8 if grouped else None)
+    assert model.oob_score_ > 0.8
+    assert model.score(X, y) > model.oob_score_ - 0.02
+
+
+def test_rows_of_next_to_no_weight_do_not_blow_up_a_column(rng):
+    X = np.c_[rng.normal(size=300), np.r_[1, 2, 3, np.zeros(297)]]
+    model = CasperRegressor(**SMALL).fit(X, X[:, 0], np.where(X[:, 1], 1e-12, 1))
+    assert np.abs(model.predict(X) - X[:, 0]).max() < 2 * np.ptp(X[:, 0])

@@ -13,6 +13,8 @@ FAR = 8
 FEW_VALUES = 10
 # Up to this many wild rows at either end are strays. More are a tail or a code.
 MAX_STRAYS = 3
+# An input's range is at most this many of its units, however little of the weight varies.
+MAX_RANGE = 30
 
 
 class Distribution:
@@ -99,3 +101,8 @@ class Distribution:
         mean = np.sum(values / unit * self.share)
         variance = np.sum((values / unit - mean) ** 2 * self.share)
         return mean * unit, np.sqrt(variance) * unit
+
+    def scaling(self, values: np.ndarray) -> tuple[float, float]:
+        """Like `moments`, but dividing by the spread cannot blow up a rare value."""
+        mean, spread = self.moments(values)
+        return mean, max(spread, np.ptp(values / MAX_RANGE))

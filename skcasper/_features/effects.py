@@ -137,7 +137,7 @@ class Effects(Feature):
             for version, rows in enumerate([folds.train[-1], *folds.train[:-1]]):
                 table, crossed = _cross_fit(codes[rows], size, y[rows], folds, rows)
                 if not version:
-                    scaling = _Scaling.fit(crossed, codes[rows])
+                    scaling = _Scaling.fit(table, crossed, codes[rows])
                     tables.append(scaling.apply(table))
                 values = scaling.apply(table)[codes]
                 values[rows] = scaling.apply(crossed)
@@ -154,8 +154,15 @@ class Effects(Feature):
 
 
 class _Scaling(NamedTuple):
-    """Standardises the effects and the log count of one column."""
+    """Standardises one column's effects and log count, and bounds them.
 
+    A level's rows may never meet in cross-fitting, as those of a group or a single row do
+    not. Its entry in the table is then unlike anything that the networks have trained on,
+    so entries are kept within the range of the cross-fitted values.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
     spread: float
     count_centre: float
     count_spread: float
@@ -163,20 +170,23 @@ class _Scaling(NamedTuple):
     is_open: bool
 
     @classmethod
-    def fit(cls, crossed: np.ndarray, codes: np.ndarray) -> _Scaling:
-        effects, counts = crossed[:, :-1], crossed[:, -1]
-        spread = np.sqrt(np.mean(effects**2)) + 1e-6
+    def fit(cls, table: np.ndarray, crossed: np.ndarray, codes: np.ndarray) -> _Scaling:
+        squares = (np.mean(values[:, :-1] ** 2) for values in (table[codes], crossed))
+        counts = crossed[:, -1]
         return cls(
-            spread,
+            crossed.min(axis=0),
+            crossed.max(axis=0),
+            np.sqrt(max(squares)) or 1.0,
             counts.mean(),
             counts.std() + COUNT_FLOOR,
             is_open(np.bincount(codes)),
         )
 
     def apply(self, values: np.ndarray) -> np.ndarray:
+        counted = self.is_open | (values[:, -1] > 0)
+        values = values.clip(self.low.clip(max=0), self.high.clip(0))
         counts = (values[:, -1] - self.count_centre) / self.count_spread
-        counts *= self.is_open | (values[:, -1] > 0)
-        return np.c_[values[:, :-1] / self.spread, counts].astype(np.float32)
+        return np.c_[values[:, :-1] / self.spread, counts * counted].astype(np.float32)
 
 
 def _cross_fit(

@@ -87,7 +87,7 @@ class Standardised(Feature):
         found = []
         for seen in columns:
             low, high = seen.fences()
-            centre, scale = seen.moments(seen.values.clip(low, high))
+            centre, scale = seen.scaling(seen.values.clip(low, high))
             if len(seen.values) == 2:
                 scale = high - low  # a rare 1 among zeros stays an ordinary value
             # A wild value is clipped to the fence, in training and afterwards alike.

@@ -41,7 +41,7 @@ class Unskewed(Feature):
         found = []
         for z in columns:
             pivot, stretch = _most_normal(z.quantile(_LEVELS))
-            centre, scale = z.moments(signed_log((z.values - pivot) * stretch))
+            centre, scale = z.scaling(signed_log((z.values - pivot) * stretch))
             found.append((pivot, stretch, centre, scale if len(z.values) > 2 else 1.0))
         return cls(*np.reshape(found, (-1, 4)).T.copy())
 
@@ -159,7 +159,7 @@ class Whitened(Feature):
         chance = 1.2 * (n_columns / n_rows) ** 0.5
         ordinary = np.abs(np.sqrt(variances.clip(0)) - 1) < chance
         stretch = (np.where(ordinary, 1, variances.clip(0)) + floor) ** -0.5
-        stretch /= np.sqrt(np.mean(variances * stretch**2)) or 1.0
+        stretch /= np.sqrt(max(np.mean(variances * stretch**2), floor))
         return cls((axes * stretch) @ axes.T)
 
     def transform(self, given: np.ndarray, dtype: DTypeLike) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklearn.utils.extmath import randomized_svd
 from .._data.cells import Cells
 from .._data.schema import Schema
 from .._data.table import Table
+from .._engine.statistics import MAX_RANGE
 from .base import Feature, Output
 
 # Hashing keeps the training text out of a stored model. These options are in its format.
@@ -101,6 +102,8 @@ class Text(Feature):
         directions = axes[sizes > 1e-6 * sizes[0]].T
         if not (spread := np.sqrt((tfidf @ directions).var(axis=0).mean())) > 1e-6:
             return None
+        # Rows have unit length, so a new text can lie that far from nearly equal ones.
+        spread = max(spread, 1 / MAX_RANGE)
         directions = (directions * (SPREAD / spread)).astype(np.float32)
         return cls(
             place, grams[kept], rarity, directions, (tfidf @ directions).mean(axis=0)
