@@ -20,9 +20,9 @@ from sklearn.preprocessing import StandardScaler
 
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._data.folds import random_folds
-from skcasper._data.kinship import NONE, families
 from skcasper._data.order import order_rows
 from skcasper._data.schema import Schema
+from skcasper._data.smote import NONE, smote_regions
 from skcasper._engine.losses import SquaredError
 
 SMALL = {"max_hidden": 16, "training_length": 20, "random_state": 0}
@@ -45,7 +45,7 @@ def fold_of_each_row(X, y, groups=None):
     table, y = Schema.fit(X).read(X), np.array([y], "f")
     order = order_rows(table, y, np.ones(len(X)), 0, groups)
     held, folds = (
-        random_folds(order, y, SquaredError(), 4, np.ones(len(X), bool)).held,
+        random_folds(order, y[0], SquaredError(), 4, np.ones(len(X), bool)).held,
         y[0] * 0,
     )
     for fold, rows in enumerate(held):
@@ -252,57 +252,6 @@ def test_a_model_is_never_worse_than_a_constant_on_its_own_rows(table):
     assert ours < theirs + 1e-6
 
 
-def families_of(X, classes=None):
-    return families(Schema.fit(X).read(X), np.arange(len(X)), classes)
-
-
-def test_half_of_the_groups_that_a_join_leaves_are_held_out_whole(rng):
-    groups = rng.permutation(np.arange(50).repeat(5))
-    X = pd.DataFrame(np.c_[rng.normal(size=(50, 2))[groups], rng.normal(size=(250, 4))])
-    found = pd.Series(families_of(X))
-    assert (found.groupby(groups).nunique() == 1).all()
-    assert found[found != NONE].nunique() == 25
-    for other in (
-        X.assign(shop=pd.Categorical(groups)).rename(columns=str),
-        np.c_[X[0], 2 * X[0]],
-    ):
-        assert (families_of(other) == NONE).all()
-
-
-def test_groups_are_found_in_rounded_columns(rng):
-    groups = rng.permutation(np.arange(80).repeat(8))
-    found = pd.Series(families_of(rng.normal(size=(80, 3)).round(1)[groups]))
-    assert (found.groupby(groups).nunique() == 1).all()
-    assert 35 <= found.nunique() <= 41
-    a, b = rng.integers(25, size=(2, 3000))
-    for unrelated in (np.c_[a, b, a + b], np.c_[a, a + b % 2, a + b % 2 * 2]):
-        assert (families_of(unrelated) == NONE).all()
-
-
-def test_a_class_that_was_interpolated_is_held_out_by_region(rng):
-    X, ends = rng.normal(size=(900, 5)), rng.normal(size=(2, 60, 5))
-    classes, lines, along = (
-        np.arange(900) % 2,
-        rng.integers(60, size=450),
-        rng.random((450, 1)),
-    )
-    assert (families_of(X, classes) == NONE).all()
-    X[1::2] = along * ends[0, lines] + (1 - along) * ends[1, lines]
-    found = families_of(X, classes)
-    assert (found[::2] == NONE).all()
-    assert len(set(found[1::2]) - {NONE}) == 24
-
-
-def test_groups_that_are_not_named_do_not_wreck_the_model(rng):
-    groups = np.arange(200).repeat(6)
-    X = np.c_[rng.normal(size=(200, 4))[groups], rng.normal(size=1200)]
-    y = X[:, 0] + X[:, 4] + rng.normal(size=200)[groups]
-    assert (
-        CasperRegressor(random_state=0).fit(X[:480], y[:480]).score(X[480:], y[480:])
-        > 0.4
-    )
-
-
 @pytest.mark.parametrize("cls", [CasperRegressor, CasperClassifier])
 def test_the_column_of_the_groups_does_no_harm_in_x(rng, cls):
     shop = np.arange(70).repeat(12)
@@ -344,3 +293,25 @@ def test_rows_of_next_to_no_weight_do_not_blow_up_a_column(rng):
     X = np.c_[rng.normal(size=300), np.r_[1, 2, 3, np.zeros(297)]]
     model = CasperRegressor(**SMALL).fit(X, X[:, 0], np.where(X[:, 1], 1e-12, 1))
     assert np.abs(model.predict(X) - X[:, 0]).max() < 2 * np.ptp(X[:, 0])
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_class_that_was_interpolated_is_held_out_by_region(rng, whole):
+    def regions(X):
+        X = X.astype(int) if whole else X
+        return smote_regions(Schema.fit(X).read(X), np.arange(900), np.arange(900) % 2)
+
+    X, ends = rng.normal(50, 12, (900, 5)), rng.normal(50, 12, (2, 60, 5))
+    assert (regions(X) == NONE).all()
+    lines, along = rng.integers(60, size=450), rng.random((450, 1))
+    X[1::2] = along * ends[0, lines] + (1 - along) * ends[1, lines]
+    assert (regions(X)[::2] == NONE).all()
+    assert len(set(regions(X)[1::2]) - {NONE}) == 24
+
+
+def test_shops_that_are_known_by_their_coordinates_are_in_every_fold(rng):
+    shop = rng.integers(40, size=800)
+    X = np.c_[rng.uniform(size=(40, 2))[shop], rng.normal(size=800)]
+    y = rng.normal(size=40)[shop] + X[:, 2]
+    model = CasperRegressor(random_state=0).fit(X[:600], y[:600])
+    assert min(model.oob_score_, model.score(X[600:], y[600:])) > 0.9

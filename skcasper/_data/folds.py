@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from .._engine.losses import Loss
-from .kinship import NONE, families
 from .order import Order
+from .smote import NONE, smote_regions
 from .table import Table
 
 MIN_ROWS_TO_HOLD_OUT = 10
@@ -94,10 +94,10 @@ def given_splits(
     return replace(no_validation(order, 0), train=[*train, rows], held=list(held))
 
 
-def with_families(order: Order, table: Table, y: np.ndarray, loss: Loss) -> Order:
-    """Join the units whose rows stem from one another."""
+def with_regions(order: Order, table: Table, classes: np.ndarray) -> Order:
+    """Join the units in each region of a class that SMOTE has interpolated."""
     rows, units = order.rows, order.units.copy()
-    found = families(table, rows, strata(y, loss)[rows] if loss.classifies else None)
+    found = smote_regions(table, rows, classes[rows])
     kin = found != NONE
     _, first, places = np.unique(found[kin], return_index=True, return_inverse=True)
     units[rows[kin]] = units[rows[kin]][first][places]
@@ -105,11 +105,11 @@ def with_families(order: Order, table: Table, y: np.ndarray, loss: Loss) -> Orde
 
 
 def random_folds(
-    order: Order, y: np.ndarray, loss: Loss, n_networks: int, eligible: np.ndarray
+    order: Order, strata: np.ndarray, loss: Loss, n_networks: int, eligible: np.ndarray
 ) -> Folds:
     """Let each network hold out a fold of the ``eligible`` rows, if there are enough."""
     rows = order.rows
-    kinds = strata(y, loss)[rows]
+    kinds = strata[rows]
     can_hold = eligible[rows] & (_shared(kinds) if loss.classifies else True)
     units, first, places, sizes = np.unique(
         order.units[rows[can_hold]],

@@ -84,6 +84,7 @@ def split(
         return splitting.given_validation(order, validation[0], n_networks)
     if not variant.holds_out:
         return splitting.no_validation(order, n_networks)
+    strata = splitting.strata(y, targets.loss)
     if rows.groups is not None:
         n_groups = len(np.unique(rows.groups[order.rows]))
         if n_groups < max(asked or 0, 2):
@@ -92,9 +93,9 @@ def split(
                 f"{max(asked or 0, 2)}."
             )
         n_networks = min(n_networks, n_groups)
-    else:
-        order = splitting.with_families(order, table, y, targets.loss)
-    return splitting.random_folds(order, y, targets.loss, n_networks, eligible)
+    elif targets.loss.classifies:
+        order = splitting.with_regions(order, table, strata)
+    return splitting.random_folds(order, strata, targets.loss, n_networks, eligible)
 
 
 def encode(
