@@ -21,6 +21,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 FIRST_SHORT_YEAR = 1940
 # Python's zones fail near the years 1 and 9999, which stand for "never" in databases.
 _ZONED_DAYS = -700_000, 2_900_000
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 zone_names = cache(zoneinfo.available_timezones)
 
@@ -289,7 +290,11 @@ def _duration(match: re.Match, field: _Field) -> np.ndarray:
 
 def _zone_offsets(zone: str, utc: np.ndarray) -> np.ndarray:
     """Return the seconds by which a zone is ahead of UTC at each time, or NaN."""
-    local = partial(datetime.datetime.fromtimestamp, tz=zoneinfo.ZoneInfo(zone))
+    rules = zoneinfo.ZoneInfo(zone)
+
+    def local(time: float) -> datetime.datetime:
+        # Windows' fromtimestamp refuses times before 1970.
+        return (_EPOCH + datetime.timedelta(seconds=time)).astimezone(rules)
 
     def look_up(times: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(np.nan_to_num(times), return_inverse=True)

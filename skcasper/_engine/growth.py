@@ -52,19 +52,19 @@ class Growth:
         number = len(self.committees)
         growing = [branch for branch in self.branches if not branch.ended]
         jobs = [b.next_job(**selection.occasion(b, number)) for b in growing]
-        seconds = self._deadline - time.monotonic()
+        seconds = self._deadline - time.perf_counter()
         results = run(jobs, seconds if number else max(seconds, FIRST_STAGE_SECONDS))
         for branch, job, outcomes in zip(growing, jobs, results, strict=True):
             selection.review(branch, branch.add_stage(job, outcomes))
         self.committees.append(selection.choose(number))
-        late = "max_time" if time.monotonic() > self._deadline else None
+        late = "max_time" if time.perf_counter() > self._deadline else None
         for branch in growing:
             branch.ended = branch.ended or late or selection.reason_to_end(branch)
 
     def close(self, run: Runner) -> None:
         """Give the last model's members their closing training, if there is time."""
         selection = self.selection
-        seconds = self._deadline - time.monotonic()
+        seconds = self._deadline - time.perf_counter()
         jobs = {}
         for place, branch in enumerate(selection.used if seconds > 0 else []):
             best = selection.best[branch]

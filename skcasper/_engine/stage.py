@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
 
 def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outcome]]:
     """Return an outcome per job and candidate, cutting training after ``seconds``."""
-    deadline = time.monotonic() + seconds
+    deadline = time.perf_counter() + seconds
     with single_threaded(), np.errstate(all="ignore"):
         return [
             [

@@ -46,9 +46,9 @@ def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
             nonlocal pays
             if pays:
                 return _spread(parallel, n_workers, jobs, copies, seconds)
-            start = time.monotonic()
+            start = time.perf_counter()
             outcomes = run_jobs(jobs, data, seconds)
-            pays = time.monotonic() - start > LONG_STAGE
+            pays = time.perf_counter() - start > LONG_STAGE
             return outcomes
 
         yield run

@@ -118,7 +118,7 @@ def grow(
                     "Rescale them, or use scale=True."
                 )
             if variant.settings.verbose:
-                print(stage_line(growth, time.monotonic() - variant.started))
+                print(stage_line(growth, time.perf_counter() - variant.started))
             if watcher.end_stage(fitted):
                 return False
         growth.close(run)

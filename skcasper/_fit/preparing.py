@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -60,7 +61,10 @@ def read(
     )
     variant.check(rows.schema)
     if settings.verbose and schema is None:
-        print(*rows.schema.describe(), sep="\n")
+        # The output may be a file or a console that cannot spell every column's name.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        text = "\n".join(rows.schema.describe())
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
     return rows
 
 

@@ -93,7 +93,7 @@ class Variant(ABC):
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.started = time.monotonic()
+        self.started = time.perf_counter()
         limit = np.inf if settings.max_time is None else settings.max_time
         self.deadline = self.started + limit
 

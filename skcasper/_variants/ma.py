@@ -169,6 +169,6 @@ def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     [[outcome]] = run_jobs(
         [Job(DNN_SOLVER, plan, network, [0], [stream])],
         replace(data, train=[rows, rows], held=[]),
-        deadline - time.monotonic(),
+        deadline - time.perf_counter(),
     )
     return replace(network, weights=outcome.weights[None])

@@ -199,7 +199,7 @@ class Trainer:
             return own
         weights = []
         for fold, some in enumerate(folds):
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 return own
             weights.append(self.train(data.seen_by(fold, some), quiet=True).weights[0])
         stand_ins = replace(own, weights=np.stack(weights)).astype(np.float32)

@@ -145,7 +145,7 @@ class Annealed(Descent):
                     np.subtract(learner.weights, mean, spare)
                     spare *= min(max(1 / span, 2 / (count / AVERAGE_EVERY + 1)), 1)
                     mean += spare
-                if late := time.monotonic() > deadline:
+                if late := time.perf_counter() > deadline:
                     break
             going = np.setdiff1d(stack, list(endings), assume_unique=True)
             stalled = best.judge(going) > self.patience * self.length

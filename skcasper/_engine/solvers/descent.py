@@ -140,7 +140,7 @@ class Descent(Solver):
             for tiles in objective.batches(streams):
                 self._update(objective, tiles, optimizer, bounds, epoch, count)
                 count += 1
-                if late := time.monotonic() > deadline:
+                if late := time.perf_counter() > deadline:
                     stop[active] = "max_time"
                     break
             last = late or epoch == max_epochs

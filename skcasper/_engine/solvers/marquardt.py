@@ -194,6 +194,6 @@ class Marquardt(Solver):
             )
             if n_small == self.patience:
                 return [Ending(iteration, "stalled")]
-            if time.monotonic() > deadline:
+            if time.perf_counter() > deadline:
                 return [Ending(iteration, "max_time")]
         return [Ending(max_iterations, "max_epochs")]
