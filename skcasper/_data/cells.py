@@ -45,7 +45,10 @@ class Cells:
     @cached_property
     def numbers(self) -> np.ndarray | None:
         """The values as floats, if each is a number already or is missing."""
-        if all(is_missing(value) or _is_number(value) for value in self.values):
+        if all(
+            is_missing(v) or _is_number(v) or isinstance(v, bool | np.bool_)
+            for v in self.values
+        ):
             return np.array(
                 [np.nan if is_missing(v) else float(v) for v in self.values]
             )

@@ -23,7 +23,7 @@ FIRST_SHORT_YEAR = 1940
 _ZONED_DAYS = -700_000, 2_900_000
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
-zone_names = cache(zoneinfo.available_timezones)
+_zone_names = cache(zoneinfo.available_timezones)
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -254,7 +254,8 @@ def _full_year(year: np.ndarray) -> np.ndarray:
 def _midnight(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     months = (12 * (year - 1970) + month - 1).astype(np.int64).view("M8[M]")
     first, following = (
-        (months + step).astype("M8[D]").view(np.int64) for step in (0, 1)
+        (months + np.timedelta64(step, "M")).astype("M8[D]").view(np.int64)
+        for step in (0, 1)
     )
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(valid, (first + day - 1) * DAY, np.nan)
@@ -286,6 +287,13 @@ def _duration(match: re.Match, field: _Field) -> np.ndarray:
         return days + rest
     # Python and pandas write an hour ago as "-1 days +23:00:00".
     return rest - days if " day" in match.string else -days - rest
+
+
+def zone_named(spelt: str) -> str:
+    """Return any zone's name that ends a text, as in "tzfile('/a/Asia/Tokyo')"."""
+    parts = re.findall(r"[\w+-]+", spelt)
+    endings = ("/".join(parts[start:]) for start in range(len(parts)))
+    return next((name for name in endings if name in _zone_names()), "")
 
 
 def _zone_offsets(zone: str, utc: np.ndarray) -> np.ndarray:

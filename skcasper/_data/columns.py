@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .cells import Cells
-from .clocks import Times, zone_names
+from .cells import Cells, spell
+from .clocks import Times, zone_named
 
 # Character n-grams suit titles and short notes, and take time for every character.
 MAX_TEXT_LENGTH = 10_000
@@ -44,6 +44,9 @@ class Column:
     def cells(self) -> Cells:
         try:
             cells = Cells.of(self.to_list())
+            # Python takes the two hours of a clock change, or of two zones, for equal.
+            if any(getattr(value, "tzinfo", None) for value in cells.values):
+                cells = Cells.of(list(map(spell, self.to_list())))
         except TypeError as error:
             raise TypeError(
                 f"Column {self.name!r} cannot be read: each argument must be a string, "
@@ -72,8 +75,12 @@ def as_table_like(X: Any) -> Any:
     """Return X as a narwhals frame, a CSR array or a 2-D ndarray, of any dtype."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # check_array would take a third of the time to predict one row
-    if nw.dependencies.is_into_dataframe(X):
-        X = nw.from_native(X, eager_only=True)
+    if hasattr(X, "__arrow_c_array__") and hasattr(X, "schema"):  # a record batch
+        X = nw.from_arrow(X, backend="pyarrow")
+    X = nw.from_native(X, pass_through=True)
+    if isinstance(X, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Call its collect or compute method first.")
+    if isinstance(X, nw.DataFrame):
         if 0 in X.shape:
             raise ValueError(
                 f"X has the shape {X.shape}, but needs a row and a column."
@@ -81,8 +88,10 @@ def as_table_like(X: Any) -> Any:
         return X
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
-    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "SU":
-        X = np.array(X, dtype=object)  # keeps the numbers beside the text as they are
+    elif isinstance(X, list | tuple):
+        # NumPy would spell the numbers out, and pad every cell to the longest text.
+        cells = np.array(X, dtype=object)
+        X = cells if any(isinstance(v, str | bytes) for v in cells.flat) else X
     X = check_array(
         X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
     )
@@ -117,12 +126,11 @@ class Columns:
             dtypes = self._pandas.dtypes.tolist()
             self._sparse[:] = [_is_sparse(dtype) for dtype in dtypes]
             self.plain = self._sparse | [
-                isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes
+                isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes
             ]
         else:
             dtypes = X.schema.dtypes()
-            exotic = (nw.Decimal, nw.Int128, nw.UInt128)
-            self.plain = np.array([d.is_numeric() and d not in exotic for d in dtypes])
+            self.plain = np.array(list(map(_is_machine_number, dtypes)))
 
     def __getitem__(self, j: int) -> Column:
         if j not in self._read:
@@ -147,7 +155,8 @@ class Columns:
         blocks = [values[:, None] for values in others.values()]
         blocks.append(self._block(columns[rest[~stored]]))
         if stored.any():
-            blocks.append(self._pandas.iloc[:, columns[rest[stored]]].sparse.to_coo())
+            part = self._pandas.iloc[:, columns[rest[stored]]]
+            blocks.append(part.astype(_floats(part)).sparse.to_coo())
         order = np.argsort([*others, *rest[~stored], *rest[stored]])
         if not any(map(sparse.issparse, blocks)):
             return np.hstack(blocks, dtype=float)[:, order]
@@ -162,12 +171,26 @@ class Columns:
         if not len(columns):
             return np.empty((X.shape[0], 0))
         if self._pandas is not None:
-            return (self._pandas if whole else self._pandas.iloc[:, columns]).to_numpy()
+            part = self._pandas if whole else self._pandas.iloc[:, columns]
+            return part.to_numpy(np.result_type(*set(part.dtypes)))
         X = X if whole else X[:, columns.tolist()]
         if sparse.issparse(X):
             return X.astype(float, copy=False)
         # Dense integers become floats a tile at a time.
-        return X.to_numpy() if isinstance(X, nw.DataFrame) else X
+        if not isinstance(X, nw.DataFrame):
+            return X
+        return X.with_columns(nw.selectors.boolean().cast(nw.UInt8)).to_numpy()
+
+
+def _is_machine_number(dtype: Any) -> bool:
+    """Recognise the types that NumPy has too. Others do not convert exactly."""
+    exotic = (nw.Decimal, nw.Int128, nw.UInt128)
+    return dtype == nw.Boolean or (dtype.is_numeric() and dtype not in exotic)
+
+
+def _floats(part: Any) -> Any:
+    """Return the sparse dtype of pandas for floats, given a frame of sparse columns."""
+    return type(part.dtypes.iloc[0])(float, 0)
 
 
 def _is_sparse(dtype: Any) -> bool:
@@ -189,10 +212,13 @@ def _from_array(name: str, values: np.ndarray) -> Column:
 
 def _from_series(name: str, series: Any) -> Column:
     dtype = series.dtype
-    if dtype.is_numeric():
-        return Column(name, series.to_list, series.cast(nw.Float64).to_numpy())
-    if zone := getattr(dtype, "time_zone", None):
-        if zone not in zone_names():  # a bare offset, which each value spells out
+    if _is_machine_number(dtype):
+        numbers = series.cast(nw.UInt8) if dtype == nw.Boolean else series
+        return Column(name, series.to_list, numbers.to_numpy().astype(float))
+    if spelt := getattr(dtype, "time_zone", None):
+        if not (
+            zone := zone_named(spelt)
+        ):  # a bare offset, which each value spells out
             return Column(name, series.to_list)
         # The libraries do not agree on what is left when another zone is dropped.
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)

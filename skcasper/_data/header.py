@@ -8,12 +8,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
-
-
-class CasperEstimator(BaseEstimator):
-    """Holds column names for scikit-learn's check, whose messages name this class."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +29,7 @@ class Header:
 
     @classmethod
     def of(cls, X: Any) -> Header:
-        holder = CasperEstimator()
-        validate_data(holder, nw.to_native(X, pass_through=True), skip_check_array=True)
-        if hasattr(holder, "feature_names_in_"):
+        if isinstance(X, nw.DataFrame) and all(type(c) is str for c in X.columns):
             return cls(tuple(X.columns), True)
         return cls(tuple(f"x{j}" for j in range(X.shape[1])), False, _labels(X))
 
@@ -50,19 +42,7 @@ class Header:
         return {"n_features_in_": len(self.names)} | names
 
     def check(self, X: Any) -> None:
-        """Refuse other columns, or these in another order."""
-        # Looking for column names would take a fifth of the time to predict one row.
-        if (
-            not self.named
-            and isinstance(X, np.ndarray)
-            and X.shape[1] == len(self.names)
-        ):
-            return
-        holder = CasperEstimator()
-        native = nw.to_native(X, pass_through=True)
-        holder.__dict__ = dict(self.attributes)
-        validate_data(holder, native, reset=False, skip_check_array=True)
-        # That compares labels only if they are strings on both sides.
+        """Refuse columns in another order, which scikit-learn does only for strings."""
         places = {label: j for j, label in enumerate(self.labels or self.names)}
         for j, label in enumerate(_labels(X)):
             if places.get(label, j) != j:

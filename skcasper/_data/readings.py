@@ -95,7 +95,9 @@ def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Readi
     cells, counts = counted_cells(column, rows)
     declared = named or column.categorical
     empty = cells.gaps.all() and len(set(cells.texts)) == 1
-    if (empty or cells.numbers is not None) and not declared:
+    # One reader of a file makes booleans of these words, and another keeps them.
+    truths = {text.lower() for text in cells.texts} <= {"true", "false", ""}
+    if (empty or truths or cells.numbers is not None) and not declared:
         return Reading(True)
     reading, doubt = Reading(), True
     if not named and not cells.gaps.all() and len(cells.shapes) <= MAX_SHAPES:

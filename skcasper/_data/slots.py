@@ -10,7 +10,8 @@ from .clocks import Clock, SpeltTimes, Times
 from .columns import Column
 from .numerals import NumberSpelling
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0)
+TRUTHS |= dict.fromkeys(["false", "f", "no", "n"], 0.0)
 
 
 def read_numbers(
@@ -31,7 +32,7 @@ def read_numbers(
         spelling = replace(found, decimal=(spelling or found).decimal)
     numbers, _ = spelling.read(cells)
     for i in np.flatnonzero(np.isnan(numbers)):
-        numbers[i] = _TRUTHS.get(cells.texts[i].lower(), np.nan)
+        numbers[i] = TRUTHS.get(cells.texts[i].lower(), np.nan)
     return numbers[cells.rows]
 
 

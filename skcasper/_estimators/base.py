@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._data.columns import as_table_like
 from .._data.reading import Given
 from .._data.tasks import Task
 from .._fit.concluding import Fitted
@@ -58,6 +60,7 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
 
     variant: str
     random_state: Any
+    n_features_in_: int
     _model: Model[Any]
     _checkpoint: Checkpoint
 
@@ -121,8 +124,15 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
                     "X_val chooses the size, which needs early_stopping=True."
                 )
             given.append(Given(X_val, y_val, sample_weight_val, suffix="_val"))
-        callbacks = Callbacks(self, given[0], self._attributes)
-        if settings.warm_start and self.__sklearn_is_fitted__():
+        resumes = settings.warm_start and self.__sklearn_is_fitted__()
+        blank = copy(
+            self
+        )  # takes the columns' names, so that a failure changes nothing
+        blank._check_columns(X, reset=not resumes)
+        if X_val is not None:
+            blank._check_columns(X_val)
+        callbacks = Callbacks(self, given, self._attributes)
+        if resumes:
             self._check_total(settings)
             checkpoint = self._resumed_checkpoint()
             fitted = warm_start(
@@ -135,7 +145,8 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
     def _partial_fit(self, task: Task[Any], given: Given) -> Self:
         variant = self._variant(check_params(self.get_params(deep=False)))
         model = vars(self).get("_model")
-        callbacks = Callbacks(self, given, self._attributes)
+        copy(self)._check_columns(given.X, reset=not model)
+        callbacks = Callbacks(self, [given], self._attributes, "partial_fit")
         checkpoint = self._resumed_checkpoint() if model else self._new_checkpoint()
         result = partial_fit(task, variant, given, model, checkpoint, callbacks)
         if isinstance(result, Fitted):
@@ -212,6 +223,19 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
     def _fitted_model(self) -> Model[Any]:
         check_is_fitted(self)
         return self._model
+
+    def _model_for(self, X: Any) -> Model[Any]:
+        model = self._fitted_model()
+        self._check_columns(X)
+        return model
+
+    def _check_columns(self, X: Any, reset: bool = False) -> None:
+        """Compare the number and the names of the columns with ours, or take them."""
+        X = nw.to_native(as_table_like(X), pass_through=True)
+        # Looking for names would take a fifth of the time to predict one row.
+        nameless = isinstance(X, np.ndarray) and not hasattr(self, "feature_names_in_")
+        if reset or not nameless or X.shape[1] != self.n_features_in_:
+            validate_data(self, X, reset=reset, skip_check_array=True)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

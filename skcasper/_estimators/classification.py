@@ -73,7 +73,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         y : ndarray of shape (n_samples,) or (n_samples, n_labels)
             The most probable class, or 0 or 1 for each label.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.predict(X, model.target.predict)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -89,7 +89,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         proba : ndarray of shape (n_samples, n_classes)
             The probabilities, in the order of ``classes_``.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.predict(X, model.target.proba)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -105,7 +105,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         log_proba : ndarray of shape (n_samples, n_classes)
             Finite even where a probability rounds to 0.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.predict(X, model.target.log_proba)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -121,7 +121,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         logits : ndarray of shape (n_samples,) or (n_samples, n_classes)
             With two classes, the log odds of the second.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.predict(X, model.target.decision)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
@@ -137,7 +137,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         y : ndarray of shape (n_samples,) or (n_samples, n_labels)
             The classes. The last are those of ``predict``.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.staged_predict(X, model.target.predict)
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
@@ -153,7 +153,7 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
         proba : ndarray of shape (n_samples, n_classes)
             The probabilities. The last are those of ``predict_proba``.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.staged_predict(X, model.target.proba)
 
     def _task(self) -> Classification:

@@ -15,6 +15,9 @@ class Explaining:
     def _fitted_model(self) -> Model[Any]:
         raise NotImplementedError
 
+    def _model_for(self, X: Any) -> Model[Any]:
+        raise NotImplementedError
+
     def predict_contributions(self, X: Any) -> np.ndarray:
         """Divide each row's raw score among the columns.
 
@@ -34,7 +37,7 @@ class Explaining:
             The base value comes last, and each row sums to the raw score. With several
             outputs or more than two classes there is a last axis for them.
         """
-        return scores.contributions(self._fitted_model(), X)
+        return scores.contributions(self._model_for(X), X)
 
     def predict_gradient(self, X: Any) -> np.ndarray:
         """Differentiate a regressor's ``predict`` or a classifier's ``decision_function``.
@@ -51,7 +54,7 @@ class Explaining:
             missing values. With several outputs or more than two classes there is a last
             axis for them.
         """
-        return scores.gradients(self._fitted_model(), X)
+        return scores.gradients(self._model_for(X), X)
 
     @property
     def feature_importances_(self) -> np.ndarray:

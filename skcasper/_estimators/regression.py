@@ -84,7 +84,7 @@ class BaseRegressor(RegressorMixin, BaseCasper):
             noise, the networks' disagreement and distance from the training rows. If no
             rows were held out, the noise is that of the training rows, and optimistic.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         if return_std:
             return with_deviations(model, X)
         return model.predict(X, model.target.predict)
@@ -107,7 +107,7 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
             The lower and the upper bounds.
         """
-        return intervals(self._fitted_model(), X, coverage)
+        return intervals(self._model_for(X), X, coverage)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Predict with the best model after each stage, the initial network first.
@@ -122,7 +122,7 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             The predictions. The last are those of ``predict``.
         """
-        model = self._fitted_model()
+        model = self._model_for(X)
         return model.staged_predict(X, model.target.predict)
 
     def _loss(self) -> Loss:

@@ -44,7 +44,7 @@ def assert_same(table, other):
 def test_every_kind_of_frame_gives_the_same_table(orders):
     schema = Schema.fit(orders)
     expected = schema.read(orders)
-    assert expected.numbers.shape == (N, 6) and expected.codes.shape == (N, 3)
+    assert expected.numbers.shape == (N, 7) and expected.codes.shape == (N, 2)
     arrow, polars = pa.Table.from_pandas(orders), pl.from_pandas(orders)
     for other in [
         orders.convert_dtypes(),
