@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hypothesis import settings
+from sklearn import callback
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import skcasper
@@ -16,6 +17,22 @@ SMALL = {
     "s_casper": {"max_hidden": 3, "training_length": 30},
     "sp_casper": {"max_hidden": 3, "training_length": 30, "pool_size": 3},
 }
+
+
+# scikit-learn 1.9 has a protocol for callbacks, and 1.10 a base class.
+ROUTES_TO_CALLBACKS = hasattr(callback.FitCallback, "get_metadata_routing")
+
+
+class Callback(callback.FitCallback if ROUTES_TO_CALLBACKS else object):
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+
+def scoring_monitor(scoring):
+    name = "scoring_train" if ROUTES_TO_CALLBACKS else "scoring"
+    return callback.ScoringMonitor(**{name: scoring})
 
 
 def quick(kind, variant, **params):

@@ -85,7 +85,7 @@ def test_validation_rows_are_routed_through_a_pipeline(X, y):
         model = Pipeline(steps, transform_input=["X_val"]).fit(X[:90], y[:90], **val)
         assert model[-1].oob_score_ == pytest.approx(model.score(X[90:], y[90:]), 1e-4)
         with pytest.warns(UserWarning, match="transform_input"):
-            Pipeline(steps).fit(X[:90], y[:90], **val)
+            Pipeline(steps, transform_input=[]).fit(X[:90], y[:90], **val)
 
 
 def test_inspection(X, y):

@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import quick
+from conftest import ROUTES_TO_CALLBACKS, Callback, quick, scoring_monitor
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import make_pipeline
 
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._engine import workers
@@ -320,14 +323,9 @@ def test_verbose_prints_a_line_per_stage(X, y, capsys):
     assert "held-out" in lines[-1]
 
 
-class StopAfterTwoStages:
+class StopAfterTwoStages(Callback):
     def __init__(self):
         self.models = []
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context, *, fitted_estimator=None):
         self.models.append(fitted_estimator)
@@ -369,10 +367,46 @@ def test_the_closing_training_learns_the_rows_that_were_held_out(X, y):
 
 def test_scikit_learns_callbacks(X, c, capsys):
     frame, labels = pd.DataFrame(X, columns=list("abc")), np.array(["no", "yes"])[c]
-    monitor = ScoringMonitor(scoring="accuracy")
+    monitor = scoring_monitor("accuracy")
     model = CasperClassifier("casper", max_hidden=3, random_state=0)
     model.set_callbacks(monitor, ProgressBar()).fit(frame, labels)
-    scores = monitor.get_logs().data_as_pandas["accuracy"].dropna()
+    scores = scores_of(monitor, "accuracy")
     assert len(scores) == 4
-    assert model.score(frame, labels) in scores.tolist()
+    assert model.score(frame, labels) in scores
     assert "100%" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("monitored", [False, True])
+def test_routed_weights_reach_the_fit_and_its_callbacks(X, y, rng, monitored):
+    weight = rng.random(len(y))
+    model = CasperRegressor(max_hidden=4, random_state=0)
+    expected = model.fit(X, y, weight).score(X, y, weight)
+    with config_context(enable_metadata_routing=True):
+        monitor = scoring_monitor(
+            get_scorer("r2").set_score_request(sample_weight=True)
+        )
+        model.set_fit_request(sample_weight=True).set_callbacks(*[monitor] * monitored)
+        make_pipeline(model).fit(X, y, sample_weight=weight)
+        assert model.score(X, y, weight) == expected
+        if monitored:
+            assert expected in scores_of(monitor, "score")
+        model.partial_fit(X, y, weight)
+
+
+@pytest.mark.skipif(not ROUTES_TO_CALLBACKS, reason="needs scikit-learn 1.10")
+def test_a_monitor_scores_the_validation_rows(X, y):
+    with config_context(enable_metadata_routing=True):
+        monitor = ScoringMonitor(scoring_val="r2")
+        monitor.set_on_fit_task_end_request(X_val=True, y_val=True)
+        model = CasperRegressor(max_hidden=4, random_state=0).set_callbacks(monitor)
+        model.fit(X[:90], y[:90], X_val=X[90:], y_val=y[90:])
+    assert (
+        model.score(X[90:], y[90:])
+        in monitor.get_logs().val_scores_as_pandas["r2"].tolist()
+    )
+
+
+def scores_of(monitor, name):
+    logs = monitor.get_logs()
+    frame = logs.train_scores_as_pandas if ROUTES_TO_CALLBACKS else logs.data_as_pandas
+    return frame[name].dropna().tolist()

@@ -4,6 +4,7 @@ import threading
 import joblib
 import numpy as np
 import pytest
+from conftest import Callback
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import cross_val_predict
@@ -130,16 +131,11 @@ def test_a_fit_inside_a_search_on_dask_stays_in_one_process(client, X, y, n_jobs
     assert not any(on_workers(client, arrivals).values())
 
 
-class DropReplicas:
+class DropReplicas(Callback):
     """Runs Dask's memory manager after each stage, rather than every two seconds."""
 
     def __init__(self, client):
         self.client = client
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context):
         self.client.amm.run_once()
