@@ -215,11 +215,13 @@ def _from_series(name: str, series: Any) -> Column:
     if _is_machine_number(dtype):
         numbers = series.cast(nw.UInt8) if dtype == nw.Boolean else series
         return Column(name, series.to_list, numbers.to_numpy().astype(float))
-    if spelt := getattr(dtype, "time_zone", None):
-        if not (
-            zone := zone_named(spelt)
-        ):  # a bare offset, which each value spells out
-            return Column(name, series.to_list)
+    native = series.to_native()
+    if rules := getattr(getattr(native, "dtype", None), "tz", None):
+        # narwhals knows no zone of dateutil.
+        series = nw.from_native(native.dt.tz_convert("UTC"), series_only=True)
+    if rules := rules or getattr(dtype, "time_zone", None):
+        if not (zone := zone_named(str(rules))):  # each value spells a bare offset out
+            return Column(name, nw.from_native(native, series_only=True).to_list)
         # The libraries do not agree on what is left when another zone is dropped.
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Column(name, series.to_list, Times.at(_seconds(utc.to_numpy()), zone))
