@@ -1,6 +1,7 @@
 import gzip
 import pickle
 from dataclasses import fields
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,8 @@ import pandas as pd
 import pytest
 from conftest import quick
 from numpy.testing import assert_allclose, assert_array_equal
-from onnxruntime import InferenceSession
+from onnx.reference import ReferenceEvaluator
 from scipy import sparse
-from skl2onnx import to_onnx
-from skl2onnx.common.data_types import DoubleTensorType
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -30,16 +29,30 @@ from skcasper._engine.network import Network
 from skcasper._features.base import Feature
 from skcasper._features.dates import CYCLES, Calendar
 from skcasper._features.effects import CategoryKeys, NumberKeys
-from skcasper.onnx import _dates, _features, _networks
+from skcasper.onnx import _dates, _features, _networks, to_onnx
+
+try:
+    import skl2onnx
+except ImportError:
+    skl2onnx = None
+needs_skl2onnx = pytest.mark.skipif(not skl2onnx, reason="skl2onnx cannot be imported")
 
 
-def run(model, X, **options):
-    graph = to_onnx(model, X[:1], **options)
+def evaluate(graph, columns):
+    """Run a graph in onnxruntime or, on a Python that it has no build for, in NumPy."""
     onnx.checker.check_model(graph, full_check=True)
-    session = InferenceSession(graph.SerializeToString())
+    feed = dict(zip([given.name for given in graph.graph.input], columns, strict=True))
+    if find_spec("onnxruntime"):
+        import onnxruntime
+
+        return onnxruntime.InferenceSession(graph.SerializeToString()).run(None, feed)
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(graph).run(None, feed)
+
+
+def run(model, X, convert=to_onnx, **options):
     columns = [X[[name]].to_numpy() for name in X] if hasattr(X, "columns") else [X]
-    names = [given.name for given in session.get_inputs()]
-    return session.run(None, dict(zip(names, columns, strict=True)))
+    return evaluate(convert(model, X[:1], **options), columns)
 
 
 def assert_exports(model, X, given=None, **options):
@@ -103,9 +116,9 @@ def holed(X):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_regression_pipeline(regressor, X, y, dtype):
+def test_regression(regressor, X, y, dtype):
     train, new = holed(X.astype(dtype))
-    model = make_pipeline(StandardScaler(), regressor()).fit(train, np.c_[y, y**2])
+    model = regressor().fit(train, np.c_[y, y**2])
     [found] = run(model, new)
     assert found.dtype == dtype
     assert_allclose(found, model.predict(new), rtol=1e-4, atol=1e-4)
@@ -123,7 +136,7 @@ def test_classification(classifier, X, y, kind):
     model = classifier().fit(
         train, labels.get(kind, three), three != 1 if kind == "unlearnt" else None
     )
-    predicted, proba = run(model, new, options={"zipmap": False})
+    predicted, proba = run(model, new)
     assert_array_equal(predicted, model.predict(new))
     assert_allclose(proba, model.predict_proba(new), atol=1e-6)
 
@@ -148,6 +161,7 @@ def test_a_log_link_keeps_its_ceiling(X):
     assert_exports(model, X * 50)
 
 
+@needs_skl2onnx
 @pytest.mark.parametrize(("n_classes", "wrapped"), [(2, False), (3, False), (2, True)])
 def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes, wrapped):
     labels = np.digitize(y, [-0.5, 0.5][: n_classes - 1])
@@ -155,7 +169,8 @@ def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes, wrapped):
     if wrapped:
         model = GridSearchCV(make_pipeline(StandardScaler(), model), {}, cv=2)
     model = CalibratedClassifierCV(model, cv=2).fit(X, labels)
-    assert_exports(model, X.astype("float32"), options={id(model): {"zipmap": False}})
+    options = {id(model): {"zipmap": False}}
+    assert_exports(model, X.astype("f"), convert=skl2onnx.to_onnx, options=options)
 
 
 @pytest.mark.parametrize("kind", ["binary", "multilabel", "unlearnt", "one unlearnt"])
@@ -166,7 +181,7 @@ def test_raw_scores_are_the_decision_function(X, y, kind):
     model = quick("Classifier", "auto").fit(X, labels, weight)
     expected = model.decision_function(X)
     expected = np.c_[-expected, expected] if kind == "binary" else expected
-    assert_allclose(run(model, X, options={"raw_scores": True})[1], expected, atol=1e-4)
+    assert_allclose(run(model, X, raw_scores=True)[1], expected, atol=1e-4)
 
 
 def test_the_graph_grows_in_proportion_to_the_blocks(X, y):
@@ -226,6 +241,8 @@ def test_a_frame_of_every_kind_of_column():
     ],
 )
 def test_strings_find_the_level_that_predict_finds(seen, new):
+    if not find_spec("onnxruntime"):  # the other runtime strips accents
+        new = [text for text in new if text.lower() != "écru"]
     model, frame = categorical(seen), pd.DataFrame({"c": seen + new}, dtype=object)
     assert np.ptp(model.predict(frame)) > 0.5
     assert_exports(model, frame, frame.fillna(""))
@@ -259,7 +276,6 @@ def test_an_array_with_a_categorical_column(X, y):
     X[:, 2] = np.digitize(y, [-1, 0, 1])
     model = fit(X, y, categorical_features=[2])
     assert_exports(model, X)
-    assert_exports(model, X, initial_types=[("X", DoubleTensorType([None, None]))])
     with pytest.raises(ValueError, match="2 columns, but the model was fitted on 3"):
         run(model, X[:, :2])
 
@@ -352,3 +368,58 @@ def test_a_column_of_phrases_exports_once_it_is_named_a_category():
         run(model, X)
     model.set_params(categorical_features=["suburb"])
     assert_exports(model.fit(X, codes % 5), X)
+
+
+def mixed_frame():
+    k = np.arange(60)
+    days = pd.Series(pd.date_range("2024", periods=60))
+    X = pd.DataFrame({"label": k % 3 == 0, "a town": ["Ayr", "Bath"] * 30, "day": days})
+    X = X.assign(shop=pd.Categorical(k % 5), id=[f"id-{i}" for i in k])
+    return X, X["label"] + k % 2 + k % 5 + days.dt.day_of_week
+
+
+def test_without_rows_the_inputs_are_strings_and_float64(X, y):
+    model = fit(X, y)
+    assert_allclose(evaluate(to_onnx(model), [X])[0][:, 0], model.predict(X), atol=1e-6)
+    frame, y = mixed_frame()
+    model = quick("Classifier", "auto").fit(frame, y > 5)
+    given = frame.assign(day=seconds(frame["day"])).astype(
+        {"label": float, "shop": float}
+    )
+    graph = to_onnx(model)
+    assert [tensor.name for tensor in graph.graph.input] == list(frame)
+    _, proba = evaluate(graph, [given[[name]].to_numpy() for name in given])
+    assert_allclose(proba, model.predict_proba(frame), atol=1e-6)
+
+
+def test_booleans_may_be_strings():
+    X = pd.DataFrame({"member": [True, False, None] * 20})
+    given = pd.DataFrame({"member": ["true", "NO", ""] * 20})
+    assert_exports(fit(X, np.arange(60) % 3), X, given)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [to_onnx, pytest.param(skl2onnx and skl2onnx.to_onnx, marks=needs_skl2onnx)],
+)
+def test_odd_types_an_empty_batch_and_an_old_opset(convert):
+    types = ["int8", "int16", "uint16", "uint32", "uint64", "float16"]
+    X = pd.DataFrame({name: (np.arange(60) % 7).astype(name) for name in types})
+    X["a town"] = ["Ayr", "Bath", "Cork"] * 20
+    model = fit(X, np.arange(60) % 21)
+    assert_exports(model, X, convert=convert)
+    assert_exports(model, X, convert=convert, target_opset=12)
+    empty = [X[[name]].to_numpy()[:0] for name in X]
+    assert evaluate(convert(model, X[:1]), empty)[0].shape == (0, 1)
+    with pytest.raises(ValueError, match="opset 12"):
+        convert(model, X[:1], target_opset=11)
+
+
+@needs_skl2onnx
+def test_skl2onnx_converts_a_pipeline(X, y):
+    model = make_pipeline(StandardScaler(), quick("Regressor", "auto")).fit(X, y)
+    assert_exports(model, X, convert=skl2onnx.to_onnx)
+    kind = skl2onnx.common.data_types.DoubleTensorType([None, None])
+    assert_exports(model[-1], X, convert=skl2onnx.to_onnx, initial_types=[("X", kind)])
+    with pytest.raises(TypeError, match="Pipeline with skl2onnx"):
+        to_onnx(model)

@@ -1,4 +1,4 @@
-"""Export to ONNX. Importing this package registers the estimators with skl2onnx.
+"""Export to ONNX. Importing this package also teaches skl2onnx our estimators.
 
 The graph computes in float64, and casts its outputs to the type of its first
 floating-point input, or to float32 if it has none.
@@ -6,102 +6,110 @@ floating-point input, or to float32 if it has none.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
-from skl2onnx import update_registered_converter
-from skl2onnx.common import data_types
-from sklearn.base import is_classifier
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.pipeline import Pipeline
+import narwhals.stable.v2 as nw
+import numpy as np
+from onnx import ModelProto, helper
 
-import skcasper
+from .. import __version__
+from .._data.columns import as_table_like
+from .._data.schema import Schema
+from .._estimators.base import BaseCasper
+from ._graph import DOUBLE, ML_OPSET, STRING, STRING_OPSET, Graph, Tensor
+from ._levels import unnumbered
+from ._networks import add_model, output_tensors
 
-from ._features import encode
-from ._graph import Graph
-from ._networks import classify, has_text_labels, raw_scores, regress
-from ._table import GraphTable
+# skl2onnx is optional, and some of its versions fail on import beside some of scikit-learn.
+with suppress(ImportError):
+    from . import _skl2onnx  # noqa: F401
 
-__all__: list[str] = []
-
-_REALS = data_types.FloatTensorType, data_types.DoubleTensorType
-
-
-def _parse(
-    scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
-) -> Any:
-    operator = scope.declare_local_operator(f"Skcasper{type(model).__name__}", model)
-    operator.inputs = inputs
-    for name in ("label", "probabilities") if is_classifier(model) else ("variable",):
-        operator.outputs.append(scope.declare_local_variable(name, inputs[0].type))
-    return operator.outputs
+__all__ = ["to_onnx"]
 
 
-def _set_shapes(operator: Any) -> None:
-    target = operator.raw_operator._fitted_model().target
-    outputs = operator.outputs
-    n_rows = operator.inputs[0].get_first_dimension()
-    types = (type(variable.type) for variable in operator.inputs)
-    real = next((kind for kind in types if kind in _REALS), _REALS[0])
-    if not is_classifier(operator.raw_operator):
-        outputs[0].type = real([n_rows, len(target.scale)])
-        return
-    shape = [n_rows, len(target.classes)]
-    text = has_text_labels(target)
-    label = data_types.StringTensorType if text else data_types.Int64TensorType
-    outputs[0].type = label(shape if target.multilabel else [n_rows])
-    outputs[1].type = real(shape)
+def to_onnx(
+    estimator: Any,
+    X: Any = None,
+    *,
+    target_opset: int = STRING_OPSET,
+    raw_scores: bool = False,
+) -> ModelProto:
+    """Convert a fitted estimator. This needs the ``onnx`` package alone.
 
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted skcasper estimator. For a pipeline, use skl2onnx.
+    X : array or data frame, default=None
+        Rows whose columns and types the graph's inputs get. With None, each column seen in
+        ``fit`` is an input of its name and of shape (n_rows, 1): strings for words, and
+        float64 for all else. Nameless numbers are one float64 input, ``"X"``.
+    target_opset : int, default=20
+        The version of ONNX's operators, from 12.
+    raw_scores : bool, default=False
+        Whether a classifier returns ``decision_function`` in place of probabilities.
 
-def _unwrapped(model: Any) -> Any:
-    """Return the estimator that predicts for a pipeline or a search."""
-    if isinstance(model, Pipeline):
-        return _unwrapped(model[-1])
-    return (
-        _unwrapped(model.best_estimator_)
-        if hasattr(model, "best_estimator_")
-        else model
-    )
-
-
-def _wants_raw_scores(estimator: Any, scope: Any, container: Any) -> bool:
-    """Say whether the option is set, or a calibrator reads the estimator.
-
-    A calibrator sets the option, but skl2onnx loses it in a pipeline or a search.
+    Returns
+    -------
+    graph : onnx.ModelProto
+        Its outputs are ``"variable"``, or ``"label"`` and ``"probabilities"``.
     """
-    return container.get_options(estimator, {"raw_scores": False})["raw_scores"] or any(
-        _unwrapped(calibrated.estimator) is estimator
-        for operator in scope.operators.values()
-        if isinstance(operator.raw_operator, CalibratedClassifierCV)
-        for calibrated in operator.raw_operator.calibrated_classifiers_
-    )
-
-
-def _convert(scope: Any, operator: Any, container: Any) -> None:
-    estimator = operator.raw_operator
-    op = Graph(scope, container)
+    if not isinstance(estimator, BaseCasper):
+        raise TypeError(
+            f"Expected a skcasper estimator, got {type(estimator).__name__}. From a search "
+            "pass its best_estimator_, and convert a Pipeline with skl2onnx."
+        )
     model = estimator._fitted_model()
-    outputs = operator.outputs
-    table = GraphTable(op, model.schema, operator.inputs)
-    committee = model.stages[-1]
-    views = encode(op, model.encoder, table, committee.views)
-    raw = raw_scores(op, committee, views, table.ones)
-    if is_classifier(estimator):
-        decision = _wants_raw_scores(estimator, scope, container)
-        labels, values = classify(op, model.target, raw, decision)
-        op("Identity", labels, outputs=[outputs[0].full_name])
-    else:
-        values = regress(op, model.target, raw)
-    dtype = data_types.guess_proto_type(outputs[-1].type)
-    op("Cast", values, to=dtype, outputs=[outputs[-1].full_name])
+    inputs = _default_inputs(model.schema) if X is None else _inputs_like(X)
+    taken = {tensor.name for tensor in inputs}
 
+    def unique(name: str) -> str:
+        return unique(f"{name}_") if name in taken else name
 
-for _name in skcasper.__all__:
-    update_registered_converter(
-        getattr(skcasper, _name),
-        f"Skcasper{_name}",
-        _set_shapes,
-        _convert,
-        parser=_parse,
-        # Probabilities are always a plain tensor, so there is no ZipMap to ask for.
-        options={"zipmap": [False], "raw_scores": [False, True]},
+    op = Graph(target_opset, unique)
+    outputs = output_tensors(model, inputs, None)
+    outputs = [tensor._replace(name=unique(tensor.name)) for tensor in outputs]
+    add_model(op, model, inputs, outputs, raw_scores)
+    graph = helper.make_graph(
+        [helper.make_node(*node[:-1], **node[-1]) for node in op.nodes],
+        type(estimator).__name__,
+        [helper.make_tensor_value_info(*tensor[:3]) for tensor in inputs],
+        [helper.make_tensor_value_info(*tensor[:3]) for tensor in outputs],
+        op.initializers,
     )
+    opsets = {"": target_opset, "ai.onnx.ml": ML_OPSET}
+    return helper.make_model_gen_version(
+        graph,
+        producer_name="skcasper",
+        producer_version=__version__,
+        opset_imports=[helper.make_opsetid(*pair) for pair in opsets.items()],
+    )
+
+
+def _default_inputs(schema: Schema) -> list[Tensor]:
+    numbers = set(schema.number_columns.tolist())
+    coded = {category.column: category for category in schema.categories}
+    words = [
+        bool(unnumbered(coded[j])) if j in coded else j not in numbers
+        for j in range(len(schema.names))
+    ]
+    if not (schema.named or any(words)):
+        return [Tensor("X", DOUBLE, [None, len(words)])]
+    pairs = zip(schema.names, words, strict=True)
+    return [Tensor(name, STRING if word else DOUBLE, [None, 1]) for name, word in pairs]
+
+
+def _inputs_like(X: Any) -> list[Tensor]:
+    def element_type(dtype: np.dtype) -> int:
+        if dtype.kind in "OSUT":
+            return STRING
+        return DOUBLE if dtype.kind in "mM" else helper.np_dtype_to_tensor_dtype(dtype)
+
+    X = as_table_like(X)
+    if not isinstance(X, nw.DataFrame):
+        return [Tensor("X", element_type(X.dtype), [None, X.shape[1]])]
+    return [
+        Tensor(str(column.name), element_type(column.to_numpy().dtype), [None, 1])
+        for column in X[:1].iter_columns()
+    ]

@@ -1,18 +1,27 @@
-"""Write nodes straight into skl2onnx's container.
-
-Its operator classes would do too, but they walk every path of a graph, and the paths of a
-cascade double with each block.
-"""
+"""Collect the nodes and the constants of an ONNX graph."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
+DOUBLE, INT64, STRING = TensorProto.DOUBLE, TensorProto.INT64, TensorProto.STRING
+# The first opset has Min for integers, and the second can split, join and match strings.
+MIN_OPSET, STRING_OPSET = 12, 20
+ML_OPSET = 2
+
+
+class Tensor(NamedTuple):
+    """An input or an output. ``label`` is its name before any letters were replaced."""
+
+    name: str
+    dtype: int
+    shape: list[Any]
+    label: str = ""
 
 
 class Graph:
@@ -22,23 +31,27 @@ class Graph:
     floats are float64 and integers int64. So a user's text always comes in an array.
     """
 
-    def __init__(self, scope: Any, container: Any) -> None:
-        self._scope, self._container = scope, container
+    def __init__(self, opset: int, unique: Callable[[str], str]) -> None:
+        if opset < MIN_OPSET:
+            raise ValueError(
+                f"The export needs opset {MIN_OPSET} or later, not {opset}."
+            )
+        self.opset, self._unique = opset, unique
+        self.nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self.initializers: list[TensorProto] = []
         self._numbers = count()
         self._constants: dict[Any, str] = {}
-        self.opset: int = container.target_opset
 
     def __call__(
         self, operator: str, *inputs: Any, outputs: Any = None, **attributes: Any
     ) -> str:
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         outputs = outputs or [self.new_name()]
-        name = self._scope.get_unique_operator_name(f"{operator}_{outputs[0]}")
-        self._container.add_node(operator, names, outputs, name=name, **attributes)
+        self.nodes.append((operator, names, outputs, attributes))
         return outputs[0]
 
     def new_name(self) -> str:
-        return self._scope.get_unique_variable_name(f"casper_{next(self._numbers)}_")
+        return self._unique(f"casper_{next(self._numbers)}_")
 
     def cast(self, X: Any, to: int = DOUBLE) -> str:
         return self("Cast", X, to=to)
@@ -80,11 +93,8 @@ class Graph:
         key = array.dtype, array.shape, tuple(array.flat) if text else array.tobytes()
         if key not in self._constants:
             name = self.new_name()
-            tensor = numpy_helper.from_array(array.astype(object) if text else array)
-            content = list(tensor.string_data) if text else tensor
-            self._container.add_initializer(
-                name, tensor.data_type, array.shape, content
-            )
+            array = array.astype(object) if text else array
+            self.initializers.append(numpy_helper.from_array(array, name))
             # Weights take half the room in the file, and runtimes widen them on loading.
             self._constants[key] = self.cast(name) if array.dtype == "f4" else name
         return self._constants[key]

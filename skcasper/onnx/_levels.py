@@ -17,10 +17,8 @@ from .._data.categories import MAX_CLOSED_LEVELS, Category
 from .._data.cells import Cells
 from .._data.numerals import NumberSpelling
 from .._data.table import MISSING
-from ._graph import Graph
+from ._graph import STRING_OPSET, Graph
 
-# The first opset that can split, join and match strings.
-STRING_OPSET = 20
 # Fills a value up to a fixed number of words.
 _FILLER = "\x01"
 _NOT_FOUND = -1
@@ -71,6 +69,8 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
     """Return the codes of strings: as they are, or else tidied, or else in lower case."""
     texts = _spellings(category)
     table = dict(zip(texts, _codes(category, texts).tolist(), strict=True))
+    # The operators on strings lose an axis of an empty batch, so one row is added.
+    X = op("Concat", X, np.array([["a"]]), axis=0)
     forms = [X]
     if op.opset >= STRING_OPSET:
         n_words = 1 + max(len(text.split()) for text in texts)
@@ -90,8 +90,7 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
     found = op(
         "LabelEncoder",
         op.join(forms),
-        op_domain="ai.onnx.ml",
-        op_version=2,
+        domain="ai.onnx.ml",
         keys_strings=list(table),
         values_int64s=list(table.values()),
         default_int64=_NOT_FOUND,
@@ -100,7 +99,7 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
     for place in reversed(range(len(forms))):
         code = op.columns(found, [place])
         codes = op("Where", op("Equal", code, _NOT_FOUND), codes, code)
-    return codes
+    return op("Slice", codes, [0], [-1], [0])
 
 
 def as_numbers(

@@ -1,16 +1,21 @@
-"""The networks, and the way from their raw scores to predictions."""
+"""A whole model: its networks, and the way from their raw scores to predictions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 
 from .._data.targets import ABSENT_GAP, Classes, Quantities
 from .._engine.activations import LEAK
 from .._engine.committee import Committee, Member
 from .._engine.losses import MAX_EXPONENT
-from ._graph import INT64, Graph
+from .._model import Model
+from ._features import encode
+from ._graph import DOUBLE, INT64, STRING, Graph, Tensor
+from ._table import GraphTable
 
 
 def _sigmoid(op: Graph, z: str) -> str:
@@ -29,6 +34,42 @@ INVERSE_LINKS: dict[str, Callable[[Graph, str], str]] = {
     "identity": lambda op, raw: raw,
     "log": lambda op, raw: op("Exp", op("Min", raw, MAX_EXPONENT)),
 }
+
+
+def output_tensors(
+    model: Model[Any], inputs: list[Tensor], n_rows: Any
+) -> list[Tensor]:
+    """Describe the outputs of a model's graph."""
+    reals = (x.dtype for x in inputs if x.dtype in (TensorProto.FLOAT, DOUBLE))
+    real, target = next(reals, TensorProto.FLOAT), model.target
+    if isinstance(target, Quantities):
+        return [Tensor("variable", real, [n_rows, target.n_outputs])]
+    shape = [n_rows, len(target.classes)]
+    label = STRING if has_text_labels(target) else INT64
+    return [
+        Tensor("label", label, shape if target.multilabel else [n_rows]),
+        Tensor("probabilities", real, shape),
+    ]
+
+
+def add_model(
+    op: Graph,
+    model: Model[Any],
+    inputs: list[Tensor],
+    outputs: list[Tensor],
+    decision: bool,
+) -> None:
+    """Add the nodes that lead from the inputs to the outputs."""
+    table = GraphTable(op, model.schema, inputs)
+    committee = model.stages[-1]
+    views = encode(op, model.encoder, table, committee.views)
+    raw = raw_scores(op, committee, views, table.ones)
+    if isinstance(model.target, Quantities):
+        values = regress(op, model.target, raw)
+    else:
+        labels, values = classify(op, model.target, raw, decision)
+        op("Identity", labels, outputs=[outputs[0].name])
+    op("Cast", values, to=outputs[-1].dtype, outputs=[outputs[-1].name])
 
 
 def raw_scores(

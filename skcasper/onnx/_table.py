@@ -8,17 +8,18 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from onnx import TensorProto
-from skl2onnx.common.data_types import guess_proto_type
 
+from .._data.categories import Category
 from .._data.clocks import Clock
 from .._data.numerals import NumberSpelling
 from .._data.schema import Schema
 from . import _levels
 from ._dates import wall_clock
-from ._graph import DOUBLE, INT64, Graph
+from ._graph import DOUBLE, INT64, STRING, Graph, Tensor
 
-STRING = TensorProto.STRING
 _FLOATS = TensorProto.FLOAT16, TensorProto.FLOAT, DOUBLE
+# Booleans may come as strings.
+_TRUTH = Category(0, ("False", "True"))
 
 
 class Input(NamedTuple):
@@ -35,7 +36,7 @@ class GraphTable:
     They are made on demand, so that a column which no feature reads may have any type.
     """
 
-    def __init__(self, op: Graph, schema: Schema, variables: Sequence[Any]) -> None:
+    def __init__(self, op: Graph, schema: Schema, variables: Sequence[Tensor]) -> None:
         self._op, self.schema = op, schema
         self._inputs = _match(op, schema, variables)
         self._source = {j: given for given in self._inputs for j in given.columns}
@@ -104,6 +105,10 @@ class GraphTable:
 
     def _read_numerals(self, j: int, spelling: NumberSpelling | None) -> str:
         """Return the numbers of a column that is also a category, as "7" beside ">20"."""
+        slot = self.schema.number_columns.tolist().index(j)
+        if not spelling and set(self.schema.ranges[:, slot]) <= {0, 1}:
+            codes = _levels.from_strings(self._op, _TRUTH, self._column(j))
+            return self._op("Gather", np.array([np.nan, 0, 1, np.nan]), codes)
         for place, category in enumerate(self.schema.categories):
             if category.column == j and spelling:
                 args = category, spelling, self._column(j), self.codes(place)
@@ -150,16 +155,17 @@ class GraphTable:
         return _levels.from_integers(op, category, op.cast(self._column(j), INT64))
 
 
-def _match(op: Graph, schema: Schema, variables: Sequence[Any]) -> list[Input]:
+def _match(op: Graph, schema: Schema, variables: Sequence[Tensor]) -> list[Input]:
     """Give the inputs their columns: by name if they all have one's, or else in order."""
     n_columns = len(schema.names)
-    names = [variable.full_name for variable in variables]
-    dtypes = [guess_proto_type(variable.type) for variable in variables]
-    widths: list[Any] = [[*v.type.shape, None, None][1] for v in variables]
+    names = [variable.name for variable in variables]
+    dtypes = [variable.dtype for variable in variables]
+    widths: list[Any] = [[*v.shape, None, None][1] for v in variables]
     places = {name: j for j, name in enumerate(schema.names) if schema.named}
     columns: list[Sequence[int]]
-    if set(widths) == {1} and all(v.raw_name in places for v in variables):
-        columns = [[places[variable.raw_name]] for variable in variables]
+    labels = [variable.label or variable.name for variable in variables]
+    if set(widths) == {1} and all(label in places for label in labels):
+        columns = [[places[label]] for label in labels]
     elif not all(isinstance(width, int) and width for width in widths):
         if len(set(dtypes)) > 1:
             names = list(map(op.cast, names))
