@@ -156,3 +156,71 @@ def staged(model, X):
     """Return every stage's predictions, or probabilities."""
     method = getattr(model, "staged_predict_proba", model.staged_predict)
     return np.array(list(method(X)))
+
+
+def spelt_frame(n_rows=240):
+    """Return a frame of numbers, times and words as people spell them, and a target."""
+    k = np.arange(n_rows)
+    grams = 150 + k * 37 % 4000
+    wave = np.sin(1.0 + k)
+    at = pd.date_range("2024-02-01", periods=n_rows, freq="13h", tz="Europe/Paris")
+    words = np.array(["small red", "large red", "small blue", "large green"])
+    table = pd.DataFrame(
+        {
+            "mass": [f"{g / 1000:.2f} kg" if g > 999 else f"{g} g" for g in grams],
+            "funds": [f"${1 + i % 7}.5{'M' if i % 9 else 'B'}" for i in k],
+            "share": [f"{i % 50} %" if i % 17 else "?" for i in k],
+            "years": [["<1", "2", "3", "5", ">20", "never"][i % 6] for i in k],
+            "zip": [f"{i % 12 * 811:05}" for i in k],
+            "at": [time.isoformat() for time in at],
+            "opens": [f"{1 + i % 11}:30 {'AP'[i % 2]}M" for i in k],
+            "member": k % 3 == 0,
+            "answer": [["Yes", "no", None][i % 3] for i in k // 2],
+            "job": [f"{words[i % 4]} clerk {'abcdefghijk'[i % 11] * 3}" for i in k],
+            "note": [f"{words[i % 4]} box {i}" if i % 5 else "none given" for i in k],
+            "sensor": np.where(k % 8, wave, np.nan),
+            "spare": wave + 0.05 * np.cos(7.0 * k),
+            "claim": np.where(k % 40, np.cos(3.0 * k), 500.0 + 9 * k),
+            "empty": np.nan,
+        }
+    )
+    y = grams / 2000 + k % 6 / 3 + k % 4 / 2 + k % 3 + 2 * wave + table["claim"] / 500
+    return table, (y + (at.hour > 12)).to_numpy()
+
+
+def histories_2():
+    """Return more cases of format 2: by name, what fits a model, and its X and y."""
+    (X, y), (plain, target) = spelt_frame(), numbers()
+    brief = SMALL | {"training_length": 12}
+    labels = np.array(["low", "mid", "top"])[np.digitize(y, [3, 6])]
+    sensors = X[["sensor", "spare", "claim"]]
+    linear = (4 * X["spare"] + X["claim"]).to_numpy()
+    trunk = MLPRegressor(hidden_layer_sizes=(6,), tol=1, random_state=0)
+
+    def fitted(model, X, y, **params):
+        return lambda: model.fit(X, y, **params), X, y
+
+    def streamed(model, X, y, first="partial_fit"):
+        def stream():
+            getattr(model, first)(X[:80], y[:80])
+            return model.partial_fit(X[80:235], y[80:235]).partial_fit(X[235:], y[235:])
+
+        return stream, X, y
+
+    def resumed():
+        model = CasperRegressor(warm_start=True, **brief).fit(X[:120], y[:120])
+        return model.fit(X[120:], y[120:] + 2)
+
+    return {
+        "spelt": fitted(CasperRegressor(**brief), X, y),
+        "spelt classes": fitted(CasperClassifier(**brief), X, labels),
+        "spelt published": fitted(CasperRegressor("casper", **brief), X, y),
+        "imputed tails": fitted(CasperRegressor(**SMALL), sensors, linear),
+        "groups": fitted(CasperRegressor(**brief), X, y, groups=np.arange(240) // 6),
+        "splits": fitted(CasperRegressor(cv=3, **brief), plain, target),
+        "graft": fitted(CompositeCasperRegressor(trunk, **brief), X, y),
+        "whole stream": streamed(CasperRegressor(**brief), X, y),
+        "stream of classes": streamed(CasperClassifier(**brief), X, labels),
+        "stream after fit": streamed(CasperRegressor(**brief), X, y, first="fit"),
+        "resumed": (resumed, X, y),
+    }

@@ -10,7 +10,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from stored_cases import answers, cases, cases_2, staged
+from stored_cases import answers, cases, cases_2, histories_2, staged
 
 from skcasper import CasperRegressor, _storage
 from skcasper._engine.activations import ACTIVATIONS
@@ -79,6 +79,19 @@ def test_every_kind_of_format_2_model_opens_whole(kinds_2, name):
     if name in ("checkpoints", "stream", "columns"):
         go_on = model.fit if model.warm_start else model.partial_fit
         assert go_on(X, y + 9).predict(X).mean() > y.mean() + 3
+
+
+@pytest.mark.parametrize("name", histories_2())
+def test_format_2_models_of_spelt_columns_and_updates_open_whole(name):
+    path = FIXTURES / "format_2_histories.pkl.gz"
+    stored, expected = pickle.loads(gzip.decompress(path.read_bytes()))[name]
+    _, X, y = histories_2()[name]
+    model = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    for ours, theirs in zip(answers(model, X[:12]), expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
+    before = model.score(X, y)
+    go_on = getattr(model, "partial_fit", model.set_params(warm_start=True).fit)
+    assert go_on(X, y).score(X, y) > before - 0.1
 
 
 def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
