@@ -37,7 +37,7 @@ ABLATIONS: dict[str, Change] = {
     "no lasso": lambda r: with_scaling(r, pull=0.0),
     "fixed shrinkage": lambda r: with_solver(r, shrinkage=Shrinkage(0.3, 0, 0.3)),
     "no best epoch": lambda r: with_solver(r, clean=np.inf),
-    "no pieces": lambda r: replace(r, view="plain") if r.view == "knots" else r,
+    "no pieces": lambda r: replace(r, design="plain") if r.design == "knots" else r,
     "no label smoothing": lambda r: with_solver(r, smoothing=0.0),
     "no refit": lambda r: replace(r, refit="never"),
 }

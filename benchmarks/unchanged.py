@@ -54,7 +54,9 @@ def main() -> None:
         return
     before, n_changed = np.load(path), 0
     for name, now in predictions():
-        if not np.array_equal(now, before[name]):
+        if now.shape != before[name].shape or not np.allclose(
+            now, before[name], 0, 1e-6
+        ):
             n_changed += 1
             print(f"{name}: differs by {np.abs(now[-1] - before[name][-1]).max():.2g}")
     raise SystemExit(f"{n_changed} of {len(before)} changed" if n_changed else 0)

@@ -15,12 +15,12 @@ from ._data.replay import Replay
 from ._data.schema import Schema
 from ._data.table import Table
 from ._data.tasks import T
+from ._encoding.encoder import CHUNK_ROWS, CODES, Encoder
 from ._engine.branch import Stage
 from ._engine.committee import Committee, Scorer
 from ._engine.threads import single_threaded
 from ._explanation.explainer import Explainer
 from ._explanation.summary import Summary
-from ._features.encoder import CHUNK_ROWS, Encoder
 from ._uncertainty.uncertainty import Uncertainty
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -100,12 +100,12 @@ class Model(Generic[T]):
     ) -> Iterator[np.ndarray]:
         """Yield the result of passing each tile through a committee."""
         scorer = self._take_scorer(committee)
-        views = committee.views
+        designs = committee.designs
         for chunk in chunks:
             dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
-            for tile, known in self.encoder.tiles(chunk, views):
-                inputs = self.encoder.transform(tile, views, dtype, known)
-                yield run(scorer, tile.n_rows, inputs)
+            for known in self.encoder.tiles(chunk, designs):
+                inputs = self.encoder.transform(known, designs, dtype)
+                yield run(scorer, len(known[CODES]), inputs)
         self._idle.append(scorer)
 
 

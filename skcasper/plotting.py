@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._data.targets import Classes
 from ._estimators.base import BaseCasper
+from ._explanation.networks import input_names
 
 __all__ = ["CascadeDisplay", "GrowthDisplay"]
 
@@ -190,7 +191,7 @@ class CascadeDisplay:
         if not 0 <= network < len(stack):
             raise ValueError(f"network must be below {len(stack)}, got {network!r}.")
         weights = np.where(stack.links, stack.weights[network], np.nan)
-        names = [name for name, _ in model.encoder.inputs(member.view, model.schema)]
+        names = list(input_names(model, member.design, numbered=False))
         names, inputs = _merge_inputs(names, weights[: stack.n_inputs])
 
         outputs = (

@@ -14,9 +14,6 @@ from sklearn.feature_selection import RFE, SelectFromModel
 from stored_cases import cases
 
 from skcasper import CasperClassifier, CasperRegressor
-from skcasper._explanation.derivatives import pull_back
-from skcasper._features.base import Feature
-from skcasper._storage.format_2 import PARTS
 
 FORMAT_1 = Path(__file__).parent / "data" / "format_1_kinds.pkl.gz"
 
@@ -73,12 +70,6 @@ def test_format_1_is_explained_but_has_no_importances():
             model.feature_importances_  # noqa: B018
 
 
-def test_every_feature_has_a_derivative():
-    features = [cls for cls, _ in PARTS.values() if issubclass(cls, Feature)]
-    assert len(features) > 15
-    assert not [cls for cls in features if cls not in pull_back.registry]
-
-
 def test_a_table_with_every_encoding():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 600))
@@ -96,15 +87,8 @@ def test_a_table_with_every_encoding():
     )
     y = np.sin(2 * a) + b + X["whole"] % 2 + X["tail"] / 1000
     model = CasperRegressor(n_networks=2, max_hidden=40, random_state=0).fit(X, y)
-    used = {type(step.feature).__name__ for step in model._model.encoder.steps.values()}
-    assert used >= {
-        "Imputed",
-        "Tails",
-        "Whitened",
-        "PiecewiseLinear",
-        "Effects",
-        "Text",
-    }
+    used = set(model._model.encoder.steps)
+    assert used >= {"imputed", "tails", "whitened", "calendar", "text 0", "effects"}
     assert_explained(model, X, step=1e-8)  # the tail's small values lie close together
     assert np.isnan(model.predict_gradient(X)[:, 2:5]).all()
 

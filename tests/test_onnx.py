@@ -18,17 +18,16 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from stored_cases import cases
+from stored_cases import cases, cases_2, histories_2
 
 from skcasper import CasperClassifier, CasperRegressor, CompositeCasperRegressor
 from skcasper._data.targets import Classes, Quantities
+from skcasper._encoding.derived import CYCLES, TfIdf
+from skcasper._encoding.operations import Operation
 from skcasper._engine.activations import ACTIVATIONS
 from skcasper._engine.committee import Committee, Member
 from skcasper._engine.losses import INVERSE_LINKS
 from skcasper._engine.network import Network
-from skcasper._features.base import Feature
-from skcasper._features.dates import CYCLES, Calendar
-from skcasper._features.effects import CategoryKeys, NumberKeys
 from skcasper.onnx import _dates, _features, _networks, to_onnx
 
 try:
@@ -66,9 +65,8 @@ def fit(X, y, **params):
     return quick("Regressor", "auto", **params).fit(X, y)
 
 
-def kinds_of_feature(model):
-    encoder = model._model.encoder.only(model._model.stages[-1].views)
-    return {type(step.feature): step.feature for step in encoder.steps.values()}
+def steps_of(model):
+    return model._model.encoder.only(model._model.stages[-1].designs).steps
 
 
 def categorical(values, **params):
@@ -83,12 +81,10 @@ def seconds(dates):
     return (dates - epoch).dt.total_seconds()
 
 
-def test_each_kind_of_feature_has_a_converter_of_its_own():
-    def family(cls):
-        return {kind for sub in cls.__subclasses__() for kind in (sub, *family(sub))}
-
-    kinds = {kind for kind in family(Feature) if kind.__module__.startswith("skcasper")}
-    assert kinds == set(_features.convert.registry) - {object}
+def test_each_operation_has_a_converter():
+    assert set(Operation.__subclasses__()) - {TfIdf} == set(
+        _features.convert.registry
+    ) - {object}
     assert set(CYCLES) == set(_dates.CYCLES)
 
 
@@ -98,7 +94,7 @@ def test_each_kind_of_block_and_link_has_a_converter():
     # Add a field here only once onnx/_networks.py honours it.
     for cls, names in {
         Committee: "members offset",
-        Member: "name view network share n_trunk",
+        Member: "name design network share n_trunk",
         Network: "weights links blocks",
         Quantities: "centre scale link flat ceiling",
         Classes: "classes learnt link multilabel",
@@ -211,7 +207,7 @@ def test_a_frame_of_every_kind_of_column():
     frame["twin"] = (frame["floor area"] + rng.normal(0, 0.1, n)).mask(shop < 4)
     y = rng.normal(size=40)[shop] + rng.normal(size=15)[code] + frame["label"]
     model = fit(frame, y + np.log(frame["floor area"]))
-    assert {CategoryKeys, NumberKeys} <= set(kinds_of_feature(model))
+    assert {"category codes", "number codes"} <= set(steps_of(model))
     frame.loc[:20, ["shop", "variable", "code"]] = "new", "blue", 99
     frame.loc[21:40, ["shop", "floor area"]] = "", np.nan
     assert_exports(model, frame)
@@ -292,7 +288,7 @@ def test_dates_are_seconds(zone):
     model = fit(
         train, dates.hour / 6 + dates.month / 3 + dates.day / 8 + dates.day_of_week
     )
-    assert set(kinds_of_feature(model)[Calendar].cycles) == set(CYCLES)
+    assert set(steps_of(model)["calendar"].operation.cycles) == set(CYCLES)
     # Around a change of clocks, the end of a leap year's February, and 1970.
     edges = np.add.outer([1696087800, 951868800, 0], [-1, 0, 1]).ravel()
     new = frame(np.r_[rng.integers(-2e9, 7e9, 2000), edges, np.nan])
@@ -423,3 +419,13 @@ def test_skl2onnx_converts_a_pipeline(X, y):
     assert_exports(model[-1], X, convert=skl2onnx.to_onnx, initial_types=[("X", kind)])
     with pytest.raises(TypeError, match="Pipeline with skl2onnx"):
         to_onnx(model)
+
+
+@pytest.mark.parametrize("name", ["imputed tails", "splits", "codes", "sparse gaps"])
+def test_format_2_models(name):
+    file, kinds = "format_2.pkl.gz", cases_2()
+    if name not in kinds:
+        file, kinds = "format_2_histories.pkl.gz", histories_2()
+    stored = gzip.decompress((Path(__file__).parent / "data" / file).read_bytes())
+    model, X = pickle.loads(pickle.loads(stored)[name][0]), kinds[name][1]
+    assert_exports(model, X, X.toarray() if sparse.issparse(X) else X)

@@ -1,6 +1,7 @@
 import gzip
 import io
 import pickle
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +14,10 @@ from sklearn.base import clone
 from stored_cases import answers, cases, cases_2, histories_2, staged
 
 from skcasper import CasperRegressor, _storage
+from skcasper._encoding.encoder import Design
 from skcasper._engine.activations import ACTIVATIONS
 from skcasper._estimators.regression import _LOSSES
-from skcasper._features.encoder import View
-from skcasper._storage import format_2
+from skcasper._storage import format_3
 
 FIXTURES = Path(__file__).parent / "data"
 
@@ -109,7 +110,7 @@ def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
         model = pickle.loads(stored)
         visit(model.__getstate__()["_state"])
         found.add(getattr(model, "loss", None))
-    missing = {*format_2.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
+    missing = {*format_3.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
     assert not missing
 
 
@@ -135,9 +136,11 @@ def test_renaming_a_class_and_its_fields_breaks_no_stored_model(monkeypatch):
         first: object
         second: object
 
-    stored = format_2.write(View(("scaled",), False))
-    monkeypatch.setitem(format_2.PARTS, "view", (Renamed, format_2.PARTS["view"][1]))
-    assert format_2.read(stored) == Renamed(("scaled",), False)
+    stored = format_3.write(Design(("scaled",), False))
+    monkeypatch.setitem(
+        format_3.PARTS, "design", (Renamed, format_3.PARTS["design"][1])
+    )
+    assert format_3.read(stored) == Renamed(("scaled",), False)
 
 
 def test_a_newer_format_is_refused(monkeypatch):
@@ -157,3 +160,9 @@ def test_skops_needs_to_trust_the_estimator_alone(regressor, classifier):
         assert untrusted == [f"skcasper.{type(model).__name__}"]
         loaded = skops.io.loads(stored, trusted=untrusted)
         assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ["from_1", "from_2", "plain"])
+def test_migrations_import_no_live_class(name):
+    source = (Path(_storage.__file__).parent / f"{name}.py").read_text()
+    assert set(re.findall(r"^from (\.\S*)", source, re.MULTILINE)) <= {".plain"}

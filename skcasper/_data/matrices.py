@@ -32,3 +32,10 @@ def joined(parts: list[Any], axis: int) -> Any:
         return np.concatenate(parts, axis)
     stack = sparse.hstack if axis else sparse.vstack
     return sparse.csr_array(stack(list(map(sparse.csr_array, parts)), "csr"))
+
+
+def dense_columns(numbers: Any, indices: np.ndarray) -> np.ndarray:
+    """Return a float64 copy of some columns, each of them contiguous."""
+    if sparse.issparse(numbers):
+        return numbers[:, indices].toarray("F").astype(float, copy=False)
+    return numbers.T[indices].astype(float, "C", copy=False).T

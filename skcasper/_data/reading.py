@@ -53,12 +53,12 @@ def read(
     given: list[Given],
     schema: Schema | None,
     categorical: Any,
-    all_numbers: bool,
+    complete: bool,
     cv: Any = None,
 ) -> Rows:
     """Read training rows and any validation rows, by an earlier ``schema`` or a new one.
 
-    ``categorical`` and ``all_numbers`` are as in `Schema.fit`.
+    ``categorical`` and ``complete`` are as in `Schema.fit`.
     """
     samples: list[Sample] = []
     for X, y, weight, _, suffix in given:
@@ -71,7 +71,7 @@ def read(
             )
         weight = check_weight(weight, len(y), f"sample_weight{suffix}")
         if schema is None:
-            schema, table = _settle(X, y, weight, categorical, all_numbers)
+            schema, table = _settle(X, y, weight, categorical, complete)
         else:
             schema = schema if samples else schema.extended(X, weight)
             table = schema.read(X)

@@ -73,6 +73,7 @@ def reread(
         tuple(text_columns),
         by_slot(schema.spellings, part.spellings),
         by_slot(schema.marks, part.marks),
+        schema.complete,
     )
     return schema, Table(
         numbers.sorted_indices() if sparse.issparse(numbers) else numbers,

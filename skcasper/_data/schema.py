@@ -38,6 +38,9 @@ class Schema:
         The `NumberSpelling` or `Clock` of each slot that did not hold plain numbers.
     marks : dict
         The `Reading.marks` of slots.
+    complete : bool
+        Whether the numbers are exactly the columns of X, categorical ones included, and
+        may have no gaps. A network that was trained elsewhere reads them so.
     """
 
     header: Header
@@ -47,6 +50,7 @@ class Schema:
     text_columns: tuple[int, ...] = ()
     spellings: dict[int, NumberSpelling | Clock] = field(default_factory=dict)
     marks: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
+    complete: bool = False
 
     @classmethod
     def fit(
@@ -54,7 +58,7 @@ class Schema:
         X: Any,
         weight: np.ndarray | None = None,
         categorical: Any = "from_dtype",
-        all_numbers: bool = False,
+        complete: bool = False,
         header: Header | None = None,
     ) -> Schema:
         """Settle the readings, on the rows of positive weight.
@@ -64,9 +68,7 @@ class Schema:
         X : array, sparse matrix or data frame of shape (n_rows, n_columns)
         weight : ndarray of shape (n_rows,) or None
         categorical : the parameter ``categorical_features``
-        all_numbers : bool
-            Whether the numbers are exactly the columns of X, categorical ones included,
-            as a network that was trained elsewhere reads them.
+        complete : bool
         header : Header or None
             That of X, if it has lost its names.
         """
@@ -79,13 +81,14 @@ class Schema:
         readings = {}
         for j in np.flatnonzero(named | ~columns.plain).tolist():
             reading = find_reading(columns[j], j, rows, named[j])
-            if all_numbers or categorical is None:
+            if complete or categorical is None:
                 category = None if categorical is None else reading.category
                 reading = _as_numbers(reading, columns[j])._replace(category=category)
             numeric[j], readings[j] = reading.number, reading
         # Such a network may lean on a column that is constant here.
-        ends = [[-np.inf], [np.inf]] if all_numbers else np.nan
+        ends = [[-np.inf], [np.inf]] if complete else np.nan
         schema = cls(header, np.flatnonzero(numeric), np.full((2, numeric.sum()), ends))
+        schema = replace(schema, complete=complete)
         return schema._with_readings(readings)._with_ranges(columns, rows)
 
     def extended(self, X: Any, weight: np.ndarray | None = None) -> Schema:
@@ -202,6 +205,11 @@ class Schema:
                 "Input X contains infinity, in column "
                 f"{self.names[self.number_columns[slot]]!r}. Replace it by a number, or "
                 "by NaN if it stands for a missing value."
+            )
+        stored = numbers.data if sparse.issparse(numbers) else numbers
+        if self.complete and np.isnan(stored).any():
+            raise ValueError(
+                "A frozen trunk needs complete, numeric X, but X contains NaN."
             )
         return numbers
 

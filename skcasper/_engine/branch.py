@@ -85,7 +85,7 @@ class Branch:
         if number:
             return self.insertion_job(number, **occasion)
         streams = self._streams(folds, 1)
-        n_inputs = self.data.views[self.recipe.view].shape[1]
+        n_inputs = self.data.designs[self.recipe.design].shape[1]
         network = self.recipe.blocks.initial_network(
             n_inputs, self.sizes[0], self.data.constant, streams
         )
@@ -189,7 +189,7 @@ class Branch:
         solver = self.recipe.solver
         n_rows = max(len(self.data.train[fold]) for fold in folds)
         n_rows = min(n_rows, solver.max_rows or n_rows)
-        plan = Plan(self.recipe.view, self.layout, phase, n_rows, **occasion)
+        plan = Plan(self.recipe.design, self.layout, phase, n_rows, **occasion)
         return Job(solver, plan, network, folds, streams)
 
 

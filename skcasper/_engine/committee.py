@@ -19,7 +19,7 @@ class Member:
     Attributes
     ----------
     name : str
-    view : str
+    design : str
     network : Network
     share : float
     n_trunk : int
@@ -27,7 +27,7 @@ class Member:
     """
 
     name: str
-    view: str
+    design: str
     network: Network
     share: float = 1.0
     n_trunk: int = 0
@@ -45,8 +45,8 @@ class Committee:
     offset: np.ndarray
 
     @property
-    def views(self) -> set[str]:
-        return {member.view for member in self.members}
+    def designs(self) -> set[str]:
+        return {member.design for member in self.members}
 
     @property
     def n_grown(self) -> int:
@@ -61,32 +61,32 @@ class Scorer:
         self._fitted_to: tuple[int, Any] | None = None
         self._kernels: list[Kernel] = []
 
-    def raw(self, n_rows: int, views: dict[str, Any]) -> np.ndarray:
+    def raw(self, n_rows: int, designs: dict[str, Any]) -> np.ndarray:
         """Return float64 raw scores, of shape (n_rows, n_outputs), for one tile.
 
-        The arithmetic has the precision of the views.
+        The arithmetic has the precision of the designs.
         """
         raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
-        for member, kernel in self._members(n_rows, views):
-            scores = kernel.forward(views[member.view])
+        for member, kernel in self._members(n_rows, designs):
+            scores = kernel.forward(designs[member.design])
             raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
         refuse_overflow(raw)
         return raw.T
 
-    def moments(self, n_rows: int, views: dict[str, Any]) -> np.ndarray:
+    def moments(self, n_rows: int, designs: dict[str, Any]) -> np.ndarray:
         """Return the result of `raw` and its variance among the networks, on axis 1."""
-        raw = self.raw(n_rows, views)
+        raw = self.raw(n_rows, designs)
         variance = np.zeros_like(raw)
-        for member, kernel in self._members(n_rows, views):
+        for member, kernel in self._members(n_rows, designs):
             if len(member.network) > 1:
                 variance += member.share**2 * kernel.raw.var(1, float, ddof=1).T
         return np.stack([raw, variance], axis=1)
 
     def _members(
-        self, n_rows: int, views: dict[str, Any]
+        self, n_rows: int, designs: dict[str, Any]
     ) -> Iterator[tuple[Member, Kernel]]:
         members = self.committee.members
-        dtype: Any = views[members[0].view].dtype if members else None
+        dtype: Any = designs[members[0].design].dtype if members else None
         if (n_rows, dtype) != self._fitted_to:
             self._kernels = [Kernel(m.network.astype(dtype), n_rows) for m in members]
             self._fitted_to = n_rows, dtype

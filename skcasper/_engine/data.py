@@ -45,7 +45,7 @@ class Data:
 
     Attributes
     ----------
-    views : dict of str to float32 ndarray or CSR array of shape (n_rows, n_inputs)
+    designs : dict of str to float32 ndarray or CSR array of shape (n_rows, n_inputs)
         Encodings of the same table. Column 0 of each is 1.
     y : float32 ndarray of shape (n_outputs, n_rows)
     weight : float32 ndarray of shape (n_rows,)
@@ -56,12 +56,12 @@ class Data:
     held : list of int ndarray
         The rows that each network holds out. Empty if there are none.
     overlays : dict of str to list of Overlay
-        Some views' inputs that differ by fold. The view has zeros in their place.
+        Some designs' inputs that differ by fold. The design has zeros in their place.
     signs : dict of str to int ndarray of shape (n_inputs,)
-        Under monotonic constraints, the sign of each input of each view.
+        Under monotonic constraints, the sign of each input of each design.
     """
 
-    views: dict[str, Any]
+    designs: dict[str, Any]
     y: np.ndarray
     weight: np.ndarray
     loss: Loss
@@ -98,22 +98,24 @@ class Data:
     def _weighted(self) -> bool:
         return bool((self.weight != 1).any())
 
-    def bounds(self, view: str, network: Network) -> Bounds | None:
+    def bounds(self, design: str, network: Network) -> Bounds | None:
         """Return the bounds, if any, within which a solver has to keep the weights."""
-        return Bounds.of(network, self.signs[view]) if self.signs else None
+        return Bounds.of(network, self.signs[design]) if self.signs else None
 
     def seen_by(self, fold: int, rows: np.ndarray) -> np.ndarray:
         """Number rows as one fold's networks see them. -1 is the final training."""
         return rows + (fold + 1) * len(self.weight) if self.overlays else rows
 
-    def inputs(self, view: str, rows: np.ndarray, out: np.ndarray | None = None) -> Any:
-        """Return a view's rows, written to ``out`` if it is dense.
+    def inputs(
+        self, design: str, rows: np.ndarray, out: np.ndarray | None = None
+    ) -> Any:
+        """Return a design's rows, written to ``out`` if it is dense.
 
-        The shape is that of ``rows`` with an axis for the inputs. A sparse view takes 1-D
+        The shape is that of ``rows`` with an axis for the inputs. A sparse design takes 1-D
         ``rows``.
         """
-        matrix = self.views[view]
-        overlays = self.overlays.get(view, [])
+        matrix = self.designs[design]
+        overlays = self.overlays.get(design, [])
         if isinstance(matrix, np.ndarray):
             X = matrix.take(rows, 0, out, "wrap")
             for columns, values in overlays:
@@ -139,7 +141,7 @@ class Data:
 
     def tiles(
         self,
-        view: str,
+        design: str,
         rows: np.ndarray,
         smoothing: float = 0.0,
         out: np.ndarray | None = None,
@@ -149,29 +151,29 @@ class Data:
         Dense inputs are written to ``out``, if it is given.
         """
         y = self.targets(rows, smoothing).swapaxes(0, 1)
-        if isinstance(self.views[view], np.ndarray):
-            X = self.inputs(view, rows, out)
+        if isinstance(self.designs[design], np.ndarray):
+            X = self.inputs(design, rows, out)
         else:
-            X = [self.inputs(view, part[0]) for part in rows]
+            X = [self.inputs(design, part[0]) for part in rows]
         weight: Any = [None] * len(rows)
         if rows.min() < 0 or self._weighted:
             weight = self.weights(rows) * (rows >= 0)
         return list(map(Tile, X, y, weight))
 
-    def variances(self, view: str) -> np.ndarray:
+    def variances(self, design: str) -> np.ndarray:
         """Return each input's variance over some rows, of shape (n_inputs,)."""
-        if view not in self._variances:
-            X = self.inputs(view, self.train[-1][:SOME_ROWS])
+        if design not in self._variances:
+            X = self.inputs(design, self.train[-1][:SOME_ROWS])
             squares, means = (X * X).mean(axis=0), X.mean(axis=0)
-            self._variances[view] = (squares - means**2).clip(0)
-        return self._variances[view]
+            self._variances[design] = (squares - means**2).clip(0)
+        return self._variances[design]
 
-    def raw(self, view: str, network: Network, rows: np.ndarray) -> np.ndarray:
+    def raw(self, design: str, network: Network, rows: np.ndarray) -> np.ndarray:
         """Return one network's raw scores, of shape (n_outputs, len(rows))."""
         height = tile_rows(len(rows), network.n_units)
         kernel = Kernel(network, height)
         parts = [
-            kernel.forward(self.inputs(view, part[0]))[:, 0].copy()
+            kernel.forward(self.inputs(design, part[0]))[:, 0].copy()
             for part in cut([rows], height, len(rows))
         ]
         return np.hstack(parts)[:, : len(rows)]

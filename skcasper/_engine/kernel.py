@@ -37,9 +37,9 @@ def _by_network(buffer: np.ndarray) -> np.ndarray:
 
 
 class Kernel:
-    """Buffers for passing tiles through a stack of networks, and views into them.
+    """Buffers for passing tiles through a stack of networks, and designs into them.
 
-    Every view is made once, so a pass allocates nothing. The views follow changes that
+    Every design is made once, so a pass allocates nothing. The designs follow changes that
     are made to ``network.weights`` in place.
 
     Buffers have the shape (n_units, n_networks, n_rows): a block is then contiguous

@@ -16,7 +16,7 @@ class Recipe:
     Attributes
     ----------
     name : str
-    view : str
+    design : str
         The encoding of the table that the branch reads.
     blocks : Blocks
     solver : Solver
@@ -35,7 +35,7 @@ class Recipe:
     """
 
     name: str
-    view: str
+    design: str
     blocks: Blocks
     solver: Solver
     max_hidden: int

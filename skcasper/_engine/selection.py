@@ -126,7 +126,7 @@ class Selection:
         members = [
             Member(
                 branch.recipe.name,
-                branch.recipe.view,
+                branch.recipe.design,
                 branch.stages[best].network,
                 n_trunk=branch.layout.n_trunk,
             )

@@ -72,7 +72,7 @@ def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outco
 def _stacks(job: Job, data: Data) -> list[Job]:
     """Split a job into the stacks that train in one call."""
     network = job.network
-    dense = isinstance(data.views[job.plan.view], np.ndarray)
+    dense = isinstance(data.designs[job.plan.design], np.ndarray)
     size = job.solver.stack_size(network, job.plan) if dense else 1
     parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
     return [job.take(part.tolist()) for part in parts]
@@ -89,7 +89,7 @@ def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
     plan, network = job.plan, job.network
     rows = [_rows(data, fold, plan.n_rows) for fold in job.folds]
     endings = [Ending(0, "untrained")] * len(network)
-    if bounds := data.bounds(plan.view, network):
+    if bounds := data.bounds(plan.design, network):
         bounds.reflect(network.weights)  # new ones are drawn with either sign
     if plan.max_epochs != 0:
         endings = job.solver.train(network, data, plan, rows, job.streams, deadline)
@@ -97,7 +97,7 @@ def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
     outcomes = []
     for one, own, ending in zip(network.each(), rows, endings, strict=True):
         seen = own.train[: job.solver.n_measured(plan)]
-        loss = data.mean_loss(data.raw(plan.view, one, seen), seen)
-        held = data.raw(plan.view, one, own.held) if len(own.held) else None
+        loss = data.mean_loss(data.raw(plan.design, one, seen), seen)
+        held = data.raw(plan.design, one, own.held) if len(own.held) else None
         outcomes.append(Outcome(one.weights[0], *ending, loss, held))
     return outcomes

@@ -12,7 +12,7 @@ FAR = 8
 # With no more distinct values than this, none can be called wild.
 FEW_VALUES = 10
 # Up to this many wild rows at either end are strays. More are a tail or a code.
-MAX_STRAYS = 3
+MAX_MISTAKES = 3
 # An input's range is at most this many of its units, however little of the weight varies.
 MAX_RANGE = 30
 
@@ -55,7 +55,7 @@ class Distribution:
         summary.share = np.add.reduceat(self.share, middles)
         return summary
 
-    def without_strays(self, n_rows: int) -> Distribution:
+    def without_mistakes(self, n_rows: int) -> Distribution:
         """Leave out the few wild values that stand all alone, as mistyped ones do."""
         if len(self.values) <= FEW_VALUES:
             return self
@@ -64,12 +64,12 @@ class Distribution:
         for sign, fence in ((1, high), (-1, -low)):
             # From the far end inwards, halved so that no difference overflows.
             values = sign * self.values[::-sign] / 2
-            rows = self.share[::-sign][:MAX_STRAYS].cumsum() * n_rows
-            for n in np.flatnonzero(rows < MAX_STRAYS + 0.5) + 1:
+            rows = self.share[::-sign][:MAX_MISTAKES].cumsum() * n_rows
+            for n in np.flatnonzero(rows < MAX_MISTAKES + 0.5) + 1:
                 gap = (values[n - 1] - values[n]) / FAR
                 if (
                     values[n - 1] > fence / 2
-                    and gap > values[n] - values[-1 - MAX_STRAYS]
+                    and gap > values[n] - values[-1 - MAX_MISTAKES]
                 ):
                     kept[::-sign][:n] = False
         rest = self.mapped(self.values[kept])

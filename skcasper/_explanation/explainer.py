@@ -9,14 +9,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from .._data.matrices import dense_columns
 from .._data.schema import Schema
 from .._data.table import Table
+from .._encoding.derived import TfIdf
+from .._encoding.encoder import NUMBERS, Encoder, parts_of
+from .._encoding.operations import Linear, add_up
 from .._engine.committee import Committee, Member, refuse_overflow
 from .._engine.slopes import Slopes
-from .._features.encoder import Encoder
-from .._features.numbers import Numbers
-from .._features.shapes import Whitened
-from .derivatives import add_up, pull_back
 
 # A tile has about this many slopes, and at most this many rows.
 TILE_VALUES, MAX_TILE_ROWS = 2**19, 2048
@@ -61,7 +61,7 @@ class Explainer:
         self.n_outputs = len(committee.offset)
         self._readers = [self._reader(member) for member in committee.members]
         self.columns = {
-            name: np.array([o.column for o in encoder.outputs(name, schema)], int)
+            name: encoder.steps[name].columns
             for reader in self._readers
             for name in reader.entries
         }
@@ -72,12 +72,14 @@ class Explainer:
         network = member.network.astype(float)
         network.weights[..., network.n_hidden :] *= member.share
         slopes, entries = Slopes(network), {}
-        for name, place in self._encoder.places(member.view, self._schema).items():
+        for name, place in self._encoder.places(member.design).items():
             step = self._encoder.steps[name]
             weights = slopes.entry[place], slopes.direct[place]
             # Whitening mixes columns, so it counts as a part of the network.
-            if isinstance(step.feature, Whitened):
-                mixed = (step.feature.matrix @ part for part in weights)
+            if isinstance(step.operation, Linear) and not isinstance(
+                self._encoder.steps[step.sources[0]].operation, TfIdf
+            ):
+                mixed = (step.operation.matrix @ part for part in weights)
                 entries[step.sources[0]] = _Entry(*mixed)
             else:
                 entries[name] = _Entry(*weights)
@@ -85,9 +87,9 @@ class Explainer:
 
     def inputs(self, table: Table) -> dict[str, Any]:
         """Return the outputs of the steps that the members read, and of their sources."""
-        known: dict[str, Any] = {}
+        known = parts_of(table)
         for name in self.columns:
-            self._encoder.values(name, table, float, known)
+            self._encoder.values(name, known)
         return known
 
     def tiles(
@@ -119,24 +121,21 @@ class Explainer:
             for name, entry in reader.entries.items():
                 pending[name] = pending.get(name, 0) + entry.slopes(by_sum)
 
-        by_slot = np.zeros((self.n_outputs, *tile.numbers.shape))
+        pending[NUMBERS] = np.zeros((self.n_outputs, *tile.numbers.shape))
         for name, step in reversed(self._encoder.steps.items()):
             if name not in pending:
                 continue
-            parts = [inputs[source] for source in step.sources]
-            given = np.hstack(parts) if parts else tile
-            if (slopes := pull_back(step.feature, given, pending.pop(name))) is None:
+            given = self._encoder.joined(step.sources, inputs)
+            if (slopes := step.operation.vjp(given, pending.pop(name))) is None:
                 continue
-            if not parts:
-                by_slot += slopes
-            edges = np.cumsum([part.shape[1] for part in parts], dtype=int)
-            for source, own in zip(
-                step.sources, np.split(slopes, edges, 2), strict=False
-            ):
+            edges = np.cumsum([inputs[source].shape[1] for source in step.sources])
+            parts = np.split(slopes, edges[:-1], axis=2)
+            for source, own in zip(step.sources, parts, strict=True):
                 pending[source] = pending.get(source, 0) + own
 
-        every = Numbers(np.arange(tile.numbers.shape[1]))
-        by_slot[:, np.isnan(every.transform(tile, float))] = np.nan
+        by_slot = pending[NUMBERS]
+        every = np.arange(tile.numbers.shape[1])
+        by_slot[:, np.isnan(dense_columns(tile.numbers, every))] = np.nan
         by_slot[..., list(schema.clocks)] = np.nan
         out = np.full((*by_slot.shape[:2], len(schema.names)), np.nan)
         out[..., schema.number_columns] = by_slot

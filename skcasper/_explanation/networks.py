@@ -8,19 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._features.numbers import Tails, Untouched
-from .._features.shapes import PiecewiseLinear, Whitened
-from .._features.text import Text
 from .._model import Model
-
-# What tells a feature's inputs from others of the same column. {} is their number.
-_SUFFIXES = {
-    PiecewiseLinear: " piece {}",
-    Tails: " tail {}",
-    Text: " {}",
-    Untouched: " as given",
-    Whitened: " whitened",
-}
 
 
 def describe(model: Model[Any]) -> tuple[Bunch, ...]:
@@ -32,7 +20,7 @@ def describe(model: Model[Any]) -> tuple[Bunch, ...]:
             blocks=member.network.blocks,
             weights=_read_only(member.network.weights),
             links=_read_only(member.network.links),
-            input_names=_input_names(model, member.view),
+            input_names=input_names(model, member.design),
         )
         for member in model.stages[-1].members
     )
@@ -42,12 +30,15 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return np.broadcast_to(array, array.shape)
 
 
-def _input_names(model: Model[Any], view: str) -> tuple[str, ...]:
-    encoder, names = model.encoder, ["bias"]
-    for step in encoder.views[view].steps:
-        suffix = _SUFFIXES.get(type(encoder.steps[step].feature), "")
+def input_names(
+    model: Model[Any], design: str, numbered: bool = True
+) -> tuple[str, ...]:
+    """Name a design's inputs. Unless ``numbered``, those of one quantity share a name."""
+    names = ["bias"]
+    for step in model.encoder.steps_of(design):
         counts = Counter[str]()
-        for name, _ in encoder.outputs(step, model.schema):
-            names.append(name + suffix.format(counts[name]))
+        for column, label in zip(step.columns.tolist(), step.labels, strict=True):
+            name = model.schema.names[column] + label
+            names.append(name + step.suffix.format(counts[name]) * numbered)
             counts[name] += 1
     return tuple(names)

@@ -65,9 +65,11 @@ def conclude(setup: Setup, growth: Growth, held: HeldScores | None) -> Fitted:
         judged, raw = setup.folds.spread(*held)
         score = setup.task.score(target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
-    views = {view for committee in growth.committees for view in committee.views}
+    designs = {
+        design for committee in growth.committees for design in committee.designs
+    }
     model = Model(
-        rows.schema, setup.encoder.only(views), target, tuple(growth.committees)
+        rows.schema, setup.encoder.only(designs), target, tuple(growth.committees)
     )
     learnt = not (setup.earlier and growth.selection.keeps_incumbent)
     return Fitted(

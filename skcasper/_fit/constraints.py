@@ -1,4 +1,4 @@
-"""From ``monotonic_cst`` to a sign for each input of a view."""
+"""Check the parameter ``monotonic_cst``."""
 
 from __future__ import annotations
 
@@ -9,10 +9,6 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._engine.losses import Loss
-from .._engine.monotone import MUTED
-from .._features.encoder import Encoder
-from .._features.numbers import Gaps, Tails
-from .._features.sparse import SparseGaps
 
 
 def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:
@@ -52,26 +48,3 @@ def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:
             "single score to constrain."
         )
     return directions.astype(int)
-
-
-def input_signs(
-    encoder: Encoder, view: str, schema: Schema, directions: np.ndarray
-) -> np.ndarray:
-    """Return how each input of a view moves when a column goes in its direction.
-
-    An input that bears a column's own name encodes the number itself, and only a lower
-    tail does so in reverse. Any other reading of a constrained column, as a category, a
-    code or a calendar cycle, is muted. No step may mix such a column into another.
-    """
-    signs = [0]
-    for step in encoder.views[view].steps:
-        feature = encoder.steps[step].feature
-        outputs = encoder.outputs(step, schema)
-        own = directions[[column for _, column in outputs]]
-        if isinstance(feature, Gaps | SparseGaps):  # the same for every number
-            own *= 0
-        if isinstance(feature, Tails):
-            own *= np.sign(feature.slope).astype(int)
-        plain = [name == schema.names[column] for name, column in outputs]
-        signs += np.where(plain, own, MUTED * np.abs(own)).tolist()
-    return np.array(signs)

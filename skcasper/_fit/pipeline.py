@@ -77,7 +77,7 @@ def learn(
         checkpoint = replace(checkpoint, digest=digest, stages={}, first=None)
     problem = Problem(
         data,
-        {view: encoder.layout(view, rows.schema) for view in data.views},
+        {design: encoder.layout(design) for design in data.designs},
         target,
         len(rows.samples[0].y),
         checkpoint.seed,

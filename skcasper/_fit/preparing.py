@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .._data import folds as splitting
 from .._data import reading
 from .._data.folds import Folds
@@ -18,17 +19,17 @@ from .._data.schema import Schema
 from .._data.splits import check_splits
 from .._data.table import Table
 from .._data.tasks import Targets, Task
-from .._engine.data import Data
+from .._encoding.encoder import Encoder, parts_of
+from .._encoding.fitting import EncoderFitter
+from .._encoding.operations import Ramp
+from .._engine.data import Data, Overlay
 from .._engine.recipes import Recipe
-from .._features.encoder import Encoder
-from .._features.fitting import fit_encoder
-from .._features.numbers import Standardised
 from .._model import Checkpoint
 from .._variants.base import Shape, Variant
 from .._variants.resuming import Earlier
-from .constraints import check_directions, input_signs
+from .constraints import check_directions
 
-# Rows enough to tell how dense a view is, or whether X_val is on another scale.
+# Rows enough to tell how dense a design is, or whether X_val is on another scale.
 SOME_ROWS = 500
 
 
@@ -109,15 +110,24 @@ def encode(
     variant: Variant,
     earlier: Earlier | None,
 ) -> tuple[Encoder, list[Recipe], Data]:
-    """Fit the features, size the branches to them, and make the views that those read."""
+    """Fit the features, size the branches to them, and make the designs that those read."""
     kept = folds.train[-1]
     tables = [sample.table for sample in rows.samples]
     directions = check_directions(
         variant.settings.monotonic_cst, rows.schema, targets.loss
     )
-    constrained = tuple(np.flatnonzero(directions).tolist())
-    encoding = replace(variant.encoding(targets.loss.classifies), unmixed=constrained)
-    encoder, versions = fit_encoder(rows.schema, tables, targets.y, folds, encoding)
+    few = variant.detailed and targets.loss.classifies
+    fitter = EncoderFitter(
+        rows.schema,
+        tables,
+        targets.y,
+        folds,
+        tuning.MARGIN if variant.settings.scale else None,
+        variant.detailed,
+        tuning.CLASSIFIER_INDICATORS if few else tuning.MAX_INDICATORS,
+        np.flatnonzero(directions).tolist(),
+    )
+    encoder, versions = fitter.fit(), fitter.versions
     for table in tables[1:]:
         _warn_if_far(encoder, table)
     shape = _shape(encoder, tables[0], targets, folds)
@@ -133,31 +143,39 @@ def encode(
         weight[kept] /= weight[kept].mean()
     # Rows that no network sees get the weight 1, which lets an unweighted fit skip weights.
     weight = np.where(weight, weight, 1).astype(np.float32)
-    names = sorted({recipe.view for recipe in recipes})
-    views = encoder.encode(tables, names, versions)
+    names = sorted({recipe.design for recipe in recipes})
+    designs = encoder.encode(tables, names, versions)
     overlays = {
-        name: encoder.overlays(name, rows.schema, versions)
+        name: [
+            Overlay(columns, versions[step].reshape(-1, versions[step].shape[-1]))
+            for step, columns in encoder.places(name).items()
+            if step in versions
+        ]
         for name in names
         if versions
     }
     signs = {
-        name: input_signs(encoder, name, rows.schema, directions)
-        for name in names
-        if constrained
+        name: encoder.signs(name, directions) for name in names if directions.any()
     }
     data = Data(
-        views, targets.y, weight, targets.loss, folds.train, folds.held, overlays, signs
+        designs,
+        targets.y,
+        weight,
+        targets.loss,
+        folds.train,
+        folds.held,
+        overlays,
+        signs,
     )
     return encoder, recipes, data
 
 
 def _shape(encoder: Encoder, table: Table, targets: Targets, folds: Folds) -> Shape:
     kept = folds.train[-1]
-    some = encoder.transform(table.take(kept[:SOME_ROWS]), ["plain"], float, {})[
-        "plain"
-    ]
+    known = parts_of(table.take(kept[:SOME_ROWS]))
+    [some] = encoder.transform(known, ["plain"], float).values()
     n_inputs = n_values = some.shape[1]
-    if encoder.views["plain"].sparse:
+    if encoder.designs["plain"].sparse:
         n_values = min(some.nnz // some.shape[0], n_inputs - 1)
     return Shape(
         len(kept),
@@ -173,10 +191,11 @@ def _shape(encoder: Encoder, table: Table, targets: Targets, folds: Folds) -> Sh
 
 def _warn_if_far(encoder: Encoder, table: Table) -> None:
     step = encoder.steps.get("scaled")
-    if step is None or not isinstance(step.feature, Standardised):
+    if step is None:
         return
-    values = encoder.joined(step.sources, table.take(slice(SOME_ROWS)), float, {})
-    outside = (values < step.feature.low) | (values > step.feature.high)
+    z = encoder.values("scaled", parts_of(table.take(slice(SOME_ROWS))))
+    scaling = cast(Ramp, step.operation)
+    outside = (z <= scaling.low) | (z >= scaling.high)
     if outside.size > 1 and outside.mean() > 0.5:
         warnings.warn(
             "Most values of X_val lie far outside the range of X. In a Pipeline, pass "

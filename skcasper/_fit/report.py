@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import gen_batches
 
+from .._encoding.encoder import TILE_ROWS
 from .._engine.growth import Growth
-from .._features.encoder import TILE_ROWS
 
 
 class HeldOut(NamedTuple):

@@ -16,7 +16,7 @@ from .._data.splits import splits_of
 from .._data.table import Sample
 from .._data.targets import Classes
 from .._data.tasks import Task
-from .._features.numbers import Filled, Standardised
+from .._encoding.encoder import parts_of
 from .._model import Checkpoint, Model
 from .._variants.base import Variant
 from .._variants.resuming import Earlier
@@ -88,11 +88,11 @@ def _lacks_classes(model: Model[Any], sample: Sample) -> bool:
 def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
     """Recognise the training rows of a model that has no fingerprints of them."""
     step = model.encoder.steps.get("scaled")
-    if step is None or not isinstance(step.feature, Standardised | Filled):
+    if step is None:
         return False
     [(_, _, weight)] = task.weigh(task.extend(model.target, train), [train])
-    z = model.encoder.values("scaled", train.table, float, {})
-    gaps = step.feature.transform(np.full((1, z.shape[1]), np.nan), float)
+    z = model.encoder.values("scaled", parts_of(train.table))
+    gaps = step.operation(np.full((1, z.shape[1]), np.nan))
     return np.allclose(np.average(z, axis=0, weights=weight), gaps, 1e-9, 1e-9)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +11,10 @@ from .._data.folds import Folds
 from .._data.schema import Schema
 from .._data.table import Table
 from .._data.targets import Quantities
+from .._encoding.encoder import NUMBERS, Design, Encoder, parts_of, traced
+from .._encoding.operations import Ramp
 from .._engine.selection import HeldScores
 from .._engine.statistics import Distribution
-from .._features.effects import Effects
-from .._features.encoder import Encoder, Step, View
-from .._features.numbers import Numbers
 from .._model import Model
 from .noise import Noise, Residuals, fit_pieces
 from .regions import Regions
@@ -28,7 +26,7 @@ MAX_ROWS, MIN_ROWS = 12_000, 1000
 REGION_ROWS = 2000
 # The pieces of one input, and of all together for one output.
 N_PIECES, MAX_PIECES = 6, 250
-N_PARTS = 4
+N_NOISE_PARTS = 4
 
 
 def fit_uncertainty(
@@ -45,7 +43,7 @@ def fit_uncertainty(
     ----------
     model : Model
     encoder : Encoder
-        With one view. The noise may depend on columns that the model does not read.
+        With one design. The noise may depend on columns that the model does not read.
     tables : list of Table
         The training rows, and any validation rows.
     y : ndarray of shape (n_outputs, n_rows)
@@ -94,32 +92,33 @@ def fit_uncertainty(
 def _fit_inputs(
     encoder: Encoder, schema: Schema, table: Table, importances: np.ndarray, most: int
 ) -> tuple[Encoder, np.ndarray]:
-    """Cut the quantities in an encoder's one view into at most so many pieces.
+    """Cut the quantities in an encoder's one design into at most so many pieces.
 
     Returns an encoder that ends in those pieces, and their values for the table.
     """
-    [view] = encoder.views.values()
-    known = dict[str, Any]()
-    features = {name: encoder.steps[name].feature for name in view.steps}
-    # A training row's own target is in its target encoding.
+    [design] = encoder.designs.values()
+    known = parts_of(table)
+    # A training row's own target is in its target encoding, and text is slow to read.
     steps = tuple(
         name
-        for name, feature in features.items()
-        if not (feature.costly or isinstance(feature, Effects))
-        and not sparse.issparse(encoder.values(name, table, float, known))
+        for name in design.steps
+        if name in ("scaled", "gaps", "indicators")
+        and not sparse.issparse(encoder.values(name, known))
     )
-    outputs = [output for name in steps for output in encoder.outputs(name, schema)]
-    if not outputs:
-        nothing = Step(Numbers(np.zeros(0, int)))
+    if not steps:
+        nothing = traced(Ramp(np.zeros(0, int)), (NUMBERS,), {}, schema)
         return Encoder({INPUTS: nothing}, {}), np.zeros((table.n_rows, 0), "f")
-    places = np.argsort(-importances[[o.column for o in outputs]], kind="stable")[:most]
-    values = encoder.joined(steps, table, float, known)[:, places].astype(float)
+    columns = np.concatenate([encoder.steps[name].columns for name in steps])
+    places = np.argsort(-importances[columns], kind="stable")[:most]
+    values = encoder.joined(steps, known)[:, places].astype(float)
     pieces = fit_pieces(values, np.linspace(0, 1, N_PIECES + 1), 1.0)
     if len(pieces.sources) > most:
         pieces = fit_pieces(values, np.linspace(0, 1, most // len(places) + 1), 1.0)
-    step = Step(replace(pieces, sources=places[pieces.sources]), steps)
-    whole = Encoder(encoder.steps | {INPUTS: step}, {INPUTS: View((INPUTS,), False)})
-    return whole.only([INPUTS]), pieces.transform(values, np.float32)
+    step = traced(
+        replace(pieces, sources=places[pieces.sources]), steps, encoder.steps, schema
+    )
+    whole = Encoder(encoder.steps | {INPUTS: step}, {INPUTS: Design((INPUTS,), False)})
+    return whole.only([INPUTS]), pieces(values, np.float32)
 
 
 def _spread(y: np.ndarray) -> float:
@@ -132,7 +131,7 @@ def _parts(folds: Folds, rows: np.ndarray) -> np.ndarray:
     for fold, own in enumerate(folds.held):
         parts[own] = fold
     if np.ptp(parts[rows]):
-        return parts[rows] % N_PARTS
+        return parts[rows] % N_NOISE_PARTS
     validated = len(folds.weight) > len(folds.units)
     units = rows if validated else np.unique(folds.units[rows], return_inverse=True)[1]
-    return units % N_PARTS
+    return units % N_NOISE_PARTS

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from .._encoding.numeric import fit_bins
+from .._encoding.operations import Ramp
 from .._engine.statistics import Distribution
-from .._features.shapes import PiecewiseLinear
 from .quantiles import Quantiles, at_level, level_of
 
 # The prediction says most about the noise, above all in its upper tail. So it gets more
@@ -57,7 +57,7 @@ class Noise:
 
     Attributes
     ----------
-    pieces : PiecewiseLinear
+    pieces : Ramp
         The encoding of the prediction, which joins the other inputs.
     quantiles : Quantiles
     nominal, needed : ndarray of shape (N_CALIBRATED,)
@@ -65,7 +65,7 @@ class Noise:
         reach out to the needed level.
     """
 
-    pieces: PiecewiseLinear
+    pieces: Ramp
     quantiles: Quantiles
     nominal: np.ndarray
     needed: np.ndarray
@@ -120,24 +120,14 @@ class Noise:
         return np.array([at_level(quantiles, side * needed) for side in (-1, 0, 1)])
 
 
-def fit_pieces(values: np.ndarray, knots: np.ndarray, height: float) -> PiecewiseLinear:
-    """Return centred pieces between the quantiles ``knots`` of each column."""
+def fit_pieces(values: np.ndarray, knots: np.ndarray, height: float) -> Ramp:
+    """Return centred bins between the quantiles ``knots`` of each column."""
     places = np.quantile(values, knots, axis=0, method="nearest").T
-    spans = [
-        (source, start, end)
-        for source, own in enumerate(places.tolist())
-        for start, end in pairwise(own)
-        if end - start > 1e-6 * (own[-1] - own[0])
-    ]
-    sources, start, end = np.reshape(spans, (-1, 3)).T.copy()
-    pieces = PiecewiseLinear(
-        sources.astype(int), start, 1 / (end - start), 0 * end, height
-    )
-    return replace(pieces, mean=pieces.transform(values, float).mean(axis=0) / height)
+    distinct = [own[np.r_[True, np.diff(own) > 1e-6 * np.ptp(own)]] for own in places]
+    columns = [Distribution(column, np.ones(len(values))) for column in values.T]
+    return fit_bins(columns, distinct, height)
 
 
-def _design(
-    pieces: PiecewiseLinear, predicted: np.ndarray, inputs: np.ndarray
-) -> np.ndarray:
-    own = pieces.transform(predicted[:, None], inputs.dtype)
+def _design(pieces: Ramp, predicted: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    own = pieces(predicted[:, None], inputs.dtype)
     return np.hstack([np.ones((len(own), 1), own.dtype), own, inputs])

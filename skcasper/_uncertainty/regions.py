@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._data.matrices import dense_columns
 from .._data.table import Table
-from .._features.numbers import Numbers
 
 MAX_COLUMNS, MAX_BALLS = 16, 32
 # A centre is the mean of at least this many rows, so that it gives none away.
@@ -41,7 +41,7 @@ class Regions:
     def fit(cls, table: Table, importances: np.ndarray) -> Regions:
         """Cover rows in random order, given an importance for each slot of numbers."""
         slots = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
-        values = Numbers(slots).transform(table, float)
+        values = dense_columns(table.numbers, slots)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
         slots, values = slots[varies], values[:, varies]
         largest = np.nanmax(np.abs(values), axis=0)  # so that squares cannot overflow
@@ -58,7 +58,7 @@ class Regions:
 
     def distance(self, table: Table) -> np.ndarray:
         """Return how far outside every ball each row lies, in standard deviations."""
-        points = (Numbers(self.slots).transform(table, float) - self.origin) / self.unit
+        points = (dense_columns(table.numbers, self.slots) - self.origin) / self.unit
         return _outside(
             np.nan_to_num(points).clip(-1e100, 1e100), self.centres, self.radii
         )

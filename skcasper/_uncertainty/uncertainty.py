@@ -9,8 +9,8 @@ import numpy as np
 
 from .._data.table import Table
 from .._data.targets import Quantities
+from .._encoding.encoder import Encoder, parts_of
 from .._engine.losses import INVERSE_LINKS
-from .._features.encoder import Encoder
 from .noise import Noise
 from .regions import Regions
 
@@ -98,7 +98,7 @@ class Uncertainty:
         level: float,
         variance: Any,
     ) -> np.ndarray:
-        inputs = self.encoder.values(INPUTS, table, float, {})
+        inputs = self.encoder.values(INPUTS, parts_of(table))
         predicted = self.scale.of_raw(raw)
         pairs = zip(self.noises, predicted.T, strict=True)
         low, median, high = np.dstack([n.offsets(p, inputs, level) for n, p in pairs])

@@ -15,7 +15,6 @@ from .._engine.solvers.annealed import Annealed, Shrinkage
 from .._engine.solvers.descent import Steps
 from .._engine.solvers.marquardt import Marquardt
 from .._engine.solvers.optimizers import Scaling
-from .._features.options import Detail, Encoding
 from .base import CRITERIA, Shape, Variant
 from .resuming import Earlier
 
@@ -30,21 +29,6 @@ MIN_GAIN = 0.002
 # signal is merely weak.
 PLATEAU, WEAK_EVIDENCE = 0.8, 3.5
 BLENDING = Blending(min_part=0.08, max_lag=1.1)
-# A class says little about a level, so among many levels indicators mostly learn noise, and
-# the target encoding does better alone. A classifier keeps this many.
-N_COMMONEST = 6
-DETAIL = Detail(
-    n_pieces=32,
-    min_pieces=3,
-    max_pieces=400,
-    max_piece_values=2**23,
-    height=0.45,
-    max_tails=16,
-    max_correlated=300,
-    correlation_rows=20_000,
-    whitening_floor=0.01,
-    max_number_keys=8,
-)
 
 # Weights between hidden neurons start and move on this scale, as many of them act together.
 INNER = 0.45
@@ -104,14 +88,10 @@ MIN_PACE, STREAM_EPOCHS = 0.1, 2
 
 
 class Auto(Variant):
-    relative_weights = calibrates = True
+    relative_weights = calibrates = detailed = True
 
     def n_networks(self, n_rows: int) -> int:
         return self.settings.n_networks or (4 if n_rows <= MEDIUM else 2)
-
-    def encoding(self, classifies: bool) -> Encoding:
-        encoding = replace(super().encoding(classifies), detail=DETAIL)
-        return replace(encoding, n_commonest=N_COMMONEST) if classifies else encoding
 
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.
@@ -131,7 +111,7 @@ class Auto(Variant):
         self, recipes: list[Recipe], shape: Shape, earlier: Earlier
     ) -> list[Recipe]:
         """Let new networks compete with those that go on, which take smaller steps."""
-        new = [recipe for recipe in recipes if recipe.view != "trunk"]
+        new = [recipe for recipe in recipes if recipe.design != "trunk"]
         if not earlier.leader:
             return new or recipes
         [resumed] = super().update_recipes(recipes, shape, earlier)
@@ -209,7 +189,7 @@ def wide(shape: Shape) -> Recipe:
     max_weights = min(MAX_WEIGHTS, WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values)
     return Recipe(
         name="wide",
-        view="knots",
+        design="knots",
         blocks=Blocks("relu", START, widths=WIDTHS, depth=2),
         solver=annealed(shape),
         max_hidden=max(min(max_hidden, max_weights // shape.n_inputs), MIN_HIDDEN),
@@ -221,7 +201,7 @@ def wide(shape: Shape) -> Recipe:
 
 def smooth(shape: Shape) -> Recipe:
     """Suits smooth relations with little noise, and nearly collinear inputs."""
-    recipe = replace(wide(shape), name="smooth", view="white")
+    recipe = replace(wide(shape), name="smooth", design="white")
     n_linear = shape.n_inputs * shape.n_outputs
     # Levenberg-Marquardt could afford only a small sample of a long table.
     if shape.classifies or n_linear > MAX_LINEAR or shape.n_rows > MARQUARDT_ROWS:

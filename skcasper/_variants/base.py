@@ -18,16 +18,10 @@ from .._engine.data import Data
 from .._engine.insertion import Layout
 from .._engine.recipes import Recipe
 from .._engine.selection import BestStage, Criteria, Incumbent, Selection
-from .._features.options import Encoding
 from .._limits import MAX_BYTES
 from .._settings import Settings
 from .resuming import Earlier
 
-# Numbers are bounded this many training ranges beyond the training range.
-MARGIN = 2.0
-# The indicators of a categorical column, the inputs of a text column, and the rows from
-# which those are learnt.
-MAX_LEVELS, TEXT_WIDTH, TEXT_ROWS = 32, 24, 5000
 CRITERIA = Criteria(min_gain=0.003, plateau=0.9, by_heart=0.15)
 # One network of this size is past the limit on memory already.
 MAX_HIDDEN = 40_000
@@ -63,7 +57,7 @@ class Problem:
     ----------
     data : Data
     layouts : dict of str to Layout
-        One for each view.
+        One for each design.
     target : Quantities or Classes
     n_given : int
         The rows of X.
@@ -90,6 +84,8 @@ class Variant(ABC):
     relative_weights: ClassVar[bool] = False
     # Whether the final model's shares are checked on its training rows.
     calibrates: ClassVar[bool] = False
+    # Whether numbers get the encodings that only the default has.
+    detailed: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -119,17 +115,6 @@ class Variant(ABC):
     def check(self, schema: Schema) -> None:  # noqa: B027
         """Refuse columns that the variant cannot work with."""
 
-    def encoding(self, classifies: bool) -> Encoding:
-        margin = MARGIN if self.settings.scale else None
-        return Encoding(
-            margin,
-            max_levels=MAX_LEVELS,
-            n_commonest=MAX_LEVELS,
-            text_width=TEXT_WIDTH,
-            text_rows=TEXT_ROWS,
-            untouched=self.reads_untouched,
-        )
-
     def recipes(self, shape: Shape) -> list[Recipe]:
         """Return a recipe per branch, or refuse a fit that is too large."""
         recipes = [self._override(recipe) for recipe in self.own_recipes(shape)]
@@ -148,7 +133,7 @@ class Variant(ABC):
     ) -> list[Recipe]:
         """Return the recipes for going on from a model. The first is for its leader."""
         return (
-            [replace(recipes[0], view=earlier.leader.view)]
+            [replace(recipes[0], design=earlier.leader.design)]
             if earlier.leader
             else recipes
         )
@@ -178,7 +163,7 @@ class Variant(ABC):
             kind(
                 recipe,
                 problem.data,
-                problem.layouts[recipe.view],
+                problem.layouts[recipe.design],
                 seed=(problem.seed, number),
                 earlier=problem.earlier.get(recipe.name, ()),
             )

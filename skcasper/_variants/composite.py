@@ -64,7 +64,7 @@ class Composite(Variant):
     ) -> Selection:
         """Start the first branch from a trunk, which trains on ``rows`` unless frozen."""
         data, first = problem.data, branches[0]
-        if data.views["trunk"].shape[1] == 1:
+        if data.designs["trunk"].shape[1] == 1:
             raise ValueError(
                 f"Every column of X is constant over its {problem.n_given} sample(s), so "
                 "no trunk can be trained."
@@ -109,7 +109,7 @@ class AutoComposite(Composite, Auto):
         graft = replace(
             recipe,
             name="graft",
-            view="trunk",
+            design="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
             solver=replace(solver, steps=steps, shrinkage=shrinkage, smoothing=0.0),
             max_hidden=recipe.max_hidden // 2,

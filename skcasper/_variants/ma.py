@@ -38,7 +38,7 @@ SOLVER = ProgressiveRmsprop(
 )
 MA = Recipe(
     name="ma",
-    view="trunk",
+    design="trunk",
     blocks=Blocks(ACTIVATION, FanIn()),
     solver=SOLVER,
     max_hidden=15,
@@ -156,7 +156,7 @@ def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     """Train the DNN of Table 2, from PyTorch's default initial weights."""
     data = problem.data
     stream = np.random.default_rng(problem.seed)
-    n_inputs = data.views["trunk"].shape[1]
+    n_inputs = data.designs["trunk"].shape[1]
     sizes = [n_inputs - 1, *DNN_WIDTHS, len(data.y)]
     layers = [
         stream.uniform(-1, 1, (1 + fan_in, width)) / max(fan_in, 1) ** 0.5

@@ -18,7 +18,7 @@ MAX_CHECKS, PATIENCE, PLATEAU = 100, 8, 30
 
 CASPER = Recipe(
     name="casper",
-    view="plain",
+    design="plain",
     blocks=Blocks("sigmoid", Uniform(initial=0.7, block=0.1), n_initial=1),
     solver=ProgressiveRprop(
         length=7,

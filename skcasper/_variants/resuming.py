@@ -19,7 +19,6 @@ from .._engine.network import Network
 from .._engine.recipes import Recipe
 from .._engine.selection import Incumbent
 from .._engine.stage import Job
-from .._features.numbers import Untouched
 from .._model import Model
 
 # Standard errors by which rows must favour a new model over one that exists.
@@ -54,11 +53,13 @@ class Earlier:
         """Return a model's last stage in the form that the attribute ``model`` needs."""
         committee = model.stages[-1]
         matrix, shift = target.embedding(model.target)
-        used = model.encoder.only(committee.views)
-        encoder, views = used.renamed("earlier")
+        used = model.encoder.only(committee.designs)
+        encoder, designs = used.renamed("earlier")
         members = tuple(
             replace(
-                member, view=views[member.view], network=_mapped(member.network, matrix)
+                member,
+                design=designs[member.design],
+                network=_mapped(member.network, matrix),
             )
             for member in committee.members
         )
@@ -91,12 +92,9 @@ class Earlier:
         encoder = self.model.encoder
         schema = self.model.schema
         assert leader
-        layout = encoder.layout(leader.view, schema)
+        layout = encoder.layout(leader.design)
         if leader.n_trunk:
-            features = (
-                encoder.steps[name].feature for name in encoder.views[leader.view].steps
-            )
-            n_own = len(schema.names) * any(isinstance(f, Untouched) for f in features)
+            n_own = len(schema.names) * schema.complete
             layout = Layout(leader.network.n_inputs, leader.n_trunk, n_own)
         starts = leader.network.take(np.arange(data.n_networks) % len(leader.network))
         recipe = replace(

@@ -108,7 +108,7 @@ def layered(
 
 @dataclass
 class Trainer:
-    """Trains copies of a trunk's MLP on rows of the trunk view, and converts them."""
+    """Trains copies of a trunk's MLP on rows of the trunk design, and converts them."""
 
     trunk: Trunk
     data: Data
@@ -132,7 +132,7 @@ class Trainer:
                 f"The trunk has {mlp.n_outputs_} {mlp.out_activation_} output(s), but y "
                 f"and the loss need {len(data.y)} with a {data.loss.link} link."
             )
-        n_inputs = data.views["trunk"].shape[1]
+        n_inputs = data.designs["trunk"].shape[1]
         network = layered(mlp.coefs_, mlp.intercepts_, mlp.activation, n_inputs)
         outputs = network.weights[0, :, network.n_hidden :]
         if self._units and data.loss.link == "log":

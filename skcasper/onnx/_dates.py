@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from .._data.clocks import DAY, Clock, Times
-from .._features.dates import HOUR
+from .._encoding.derived import HOUR
 from ._graph import INT64, Graph
 
 # A zone's changes are looked for week by week in these years. Outside them, the nearest

@@ -62,8 +62,8 @@ def add_model(
     """Add the nodes that lead from the inputs to the outputs."""
     table = GraphTable(op, model.schema, inputs)
     committee = model.stages[-1]
-    views = encode(op, model.encoder, table, committee.views)
-    raw = raw_scores(op, committee, views, table.ones)
+    designs = encode(op, model.encoder, table, committee.designs)
+    raw = raw_scores(op, committee, designs, table.ones)
     if isinstance(model.target, Quantities):
         values = regress(op, model.target, raw)
     else:
@@ -73,13 +73,13 @@ def add_model(
 
 
 def raw_scores(
-    op: Graph, committee: Committee, views: dict[str, str], ones: str
+    op: Graph, committee: Committee, designs: dict[str, str], ones: str
 ) -> str:
     """Return the raw scores, of shape (n_rows, n_outputs)."""
     raw = op("Mul", ones, committee.offset)
     for member in committee.members:
         scores = op(
-            "Transpose", _scores(op, member, views[member.view]), perm=[1, 2, 0]
+            "Transpose", _scores(op, member, designs[member.design]), perm=[1, 2, 0]
         )
         shares = np.full(len(member.network), member.share / len(member.network))
         raw = op("Add", raw, op("MatMul", scores, shares))

@@ -62,7 +62,11 @@ class GraphTable:
         places = {j: place for place, j in enumerate(held)}
         return self._op.columns(self._op.join(parts), [places[j] for j in columns])
 
-    def codes(self, place: int) -> str:
+    def codes(self, places: np.ndarray) -> str:
+        """Return some categories' codes in float64, with the shape (n_rows, n_places)."""
+        return self._op.cast(self._op.join(list(map(self._coded, places.tolist()))))
+
+    def _coded(self, place: int) -> str:
         """Return a category's codes in int64, with the shape (n_rows, 1)."""
         if place not in self._codes:
             self._codes[place] = self._read_category(place)
@@ -111,7 +115,7 @@ class GraphTable:
             return self._op("Gather", np.array([np.nan, 0, 1, np.nan]), codes)
         for place, category in enumerate(self.schema.categories):
             if category.column == j and spelling:
-                args = category, spelling, self._column(j), self.codes(place)
+                args = category, spelling, self._column(j), self._coded(place)
                 if numbers := _levels.as_numbers(self._op, *args):
                     return numbers
         self.refuse(

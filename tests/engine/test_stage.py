@@ -38,7 +38,7 @@ def test_tiles_add_up_to_the_weighted_sum(data, monkeypatch):
     )
     [tiles] = objective.batches(job.streams)
     assert len(tiles) > 1
-    X = data.views["plain"]
+    X = data.designs["plain"]
     residual = X @ job.network.weights[0, :, 0] - data.y[0]
     expected = X.T @ (residual * data.weight)
     assert_allclose(objective.gradient(tiles)[0, :, 0], expected, rtol=1e-4)

@@ -127,7 +127,9 @@ class Annealed(Descent):
         self._start_scales(network, data, plan, optimizer)
         learner, average = network.take(stack), network.take(stack)
         train = [own.train for own in rows]
-        objective = Objective(learner, data, plan.view, train, batching, self.smoothing)
+        objective = Objective(
+            learner, data, plan.design, train, batching, self.smoothing
+        )
         floor = self.clean * data.constant_loss
         best = BestEpoch(network, average, data, plan, rows, floor)
         n_updates = max(max_epochs, self.length) * batching.n_batches
@@ -135,7 +137,7 @@ class Annealed(Descent):
         mean, spare = average.weights, np.empty_like(average.weights)
         count = 0
 
-        bounds = data.bounds(plan.view, network)
+        bounds = data.bounds(plan.design, network)
         endings: dict[int, Ending] = {}
         for epoch in range(1, max_epochs + 1):
             for tiles in objective.batches(streams):
@@ -169,7 +171,7 @@ class Annealed(Descent):
             # New neurons have no outgoing weights yet, and random incoming ones.
             (new,) = np.nonzero(~weights[n_inputs:, network.n_hidden :].any(axis=1))
             old = np.square(np.delete(weights[:n_inputs], new, axis=1)).sum(axis=1)
-            use = np.bincount(groups, old * data.variances(plan.view))[1:]
+            use = np.bincount(groups, old * data.variances(plan.design))[1:]
             scales[1 : 1 + len(use)] = self.scaling.start(use)
             weights[:n_inputs, new] *= scales[groups, None]
             if 0 < len(new) == network.n_hidden:
@@ -204,7 +206,7 @@ class BestEpoch:
         if len(rows[0].held) and n_rows >= MIN_JUDGES and not plan.plateau:
             held = [own.held[:n_rows] for own in rows]
             batching = Batching.even(n_rows, None, kept.n_units)
-            self._judges = Objective(candidates, data, plan.view, held, batching)
+            self._judges = Objective(candidates, data, plan.design, held, batching)
 
     def judge(self, going: np.ndarray) -> np.ndarray:
         """Judge the networks at some indices, and return their epochs since their best."""

@@ -20,8 +20,8 @@ class Plan:
 
     Attributes
     ----------
-    view : str
-        The entry of ``Data.views`` that they read.
+    design : str
+        The entry of ``Data.designs`` that they read.
     layout : Layout
     phase : {"initial", "inserted", "refit"}
         Whether they are a branch's first, have a new last block, or are the chosen ones
@@ -42,7 +42,7 @@ class Plan:
         A bound below the solver's own. With 0 the networks are only measured.
     """
 
-    view: str
+    design: str
     layout: Layout
     phase: Literal["initial", "inserted", "refit"]
     n_rows: int

@@ -126,7 +126,7 @@ class Descent(Solver):
 
         def objective_of(stack: Network) -> Objective:
             train = [own.train for own in rows]
-            return Objective(stack, data, plan.view, train, batching, self.smoothing)
+            return Objective(stack, data, plan.design, train, batching, self.smoothing)
 
         objective = objective_of(network.take(active))
         before = (
@@ -134,7 +134,7 @@ class Descent(Solver):
         )
         count = 0
         late = False
-        bounds = data.bounds(plan.view, network)
+        bounds = data.bounds(plan.design, network)
         for epoch in range(1, max_epochs + 1):
             weights = objective.kernel.network.weights
             for tiles in objective.batches(streams):

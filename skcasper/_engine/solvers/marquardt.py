@@ -35,7 +35,7 @@ class Problem:
         inputs = np.s_[1 : network.n_inputs, : network.n_hidden]
         used[inputs] &= self.matrix[inputs] != 0
         self.sources, self.units = used.nonzero()
-        bounds = data.bounds(plan.view, network)
+        bounds = data.bounds(plan.design, network)
         self.bounds = (
             np.array(bounds)[:, used] if bounds else np.array([-np.inf, np.inf])
         )
@@ -48,7 +48,7 @@ class Problem:
         self._jacobian = np.empty((2, size, height), np.float32)
         self._curvature = np.empty((size, size), np.float32, "F")
         self._factor = np.empty((size, size), order="F")
-        self._tiles = data.tiles(plan.view, cut([rows], height, len(rows)))
+        self._tiles = data.tiles(plan.design, cut([rows], height, len(rows)))
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""

@@ -31,7 +31,7 @@ class Batching(NamedTuple):
 
 
 class Objective:
-    """A stack of networks, each on its own rows of one view.
+    """A stack of networks, each on its own rows of one design.
 
     ``smoothing`` is the share of a class target that is replaced by the classes'
     frequencies.
@@ -41,13 +41,13 @@ class Objective:
         self,
         network: Network,
         data: Data,
-        view: str,
+        design: str,
         rows: Sequence[np.ndarray],
         batching: Batching,
         smoothing: float = 0.0,
     ) -> None:
         self.kernel = Kernel(network, batching.height)
-        self._data, self._view, self._rows = data, view, rows
+        self._data, self._view, self._rows = data, design, rows
         self.batching = batching
         self._smoothing = smoothing
         self._total, self._part = np.zeros((2, *network.weights.shape), np.float32)
@@ -56,7 +56,7 @@ class Objective:
 
     def _gather(self, rows: np.ndarray) -> list[Tile]:
         """Return tiles that last until the next call."""
-        inputs = self._data.views[self._view]
+        inputs = self._data.designs[self._view]
         out = None
         if isinstance(inputs, np.ndarray):
             # Fresh memory for every batch would cost more than filling it.

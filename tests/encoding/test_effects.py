@@ -5,14 +5,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skcasper._data.folds import random_folds
 from skcasper._data.order import order_rows
 from skcasper._data.table import Table
+from skcasper._encoding.categorical import code_evidence, fit_target_encoding
 from skcasper._engine.losses import SquaredError
-from skcasper._features.effects import Effects, NumberKeys, code_evidence
 
 
 def folds_of(y):
     table = Table(np.arange(len(y))[:, None], *np.empty((2, len(y), 0)))
     order = order_rows(table, y.T, np.ones(len(y)), seed=0)
-    return random_folds(order, y.T, SquaredError(), 3, np.ones(len(y), bool))
+    return random_folds(order, y[:, 0], SquaredError(), 3, np.ones(len(y), bool))
 
 
 def test_no_held_out_target_reaches_its_folds_inputs(rng):
@@ -20,7 +20,9 @@ def test_no_held_out_target_reaches_its_folds_inputs(rng):
     y += keys % 3
     folds, changed = folds_of(y), y.copy()
     changed[folds.held[1]] += rng.normal(size=(200, 1))
-    before, after = (Effects.fit(keys, [41], t, folds)[1][..., 0] for t in (y, changed))
+    before, after = (
+        fit_target_encoding(keys[:, 0], 41, t, folds)[1][..., 0] for t in (y, changed)
+    )
     # The versions share one unit, which does depend on every row.
     assert_allclose(*(v[2] / v[2].std() for v in (before, after)), atol=1e-5)
     assert not np.allclose(*(v[1] / v[1].std() for v in (before, after)), atol=0.01)
@@ -28,9 +30,9 @@ def test_no_held_out_target_reaches_its_folds_inputs(rng):
 
 def test_a_training_rows_own_target_is_not_in_its_encoding(rng):
     keys, y = rng.integers(1, 1000, (3000, 1)), rng.normal(size=(3000, 1))
-    effects, versions = Effects.fit(keys, [1001], y, folds_of(y))
+    table, versions = fit_target_encoding(keys[:, 0], 1001, y, folds_of(y))
     assert abs(np.corrcoef(versions[0, :, 0], y[:, 0])[0, 1]) < 0.06
-    assert np.corrcoef(effects.transform(keys, float)[:, 0], y[:, 0])[0, 1] > 0.4
+    assert np.corrcoef(table[keys[:, 0], 0], y[:, 0])[0, 1] > 0.4
 
 
 @pytest.mark.parametrize(("noise", "kept"), [(0.1, (0.9, 1)), (3, (0.05, 0.5))])
@@ -38,9 +40,8 @@ def test_a_rare_levels_mean_is_trusted_as_far_as_the_noise_allows(rng, noise, ke
     keys = np.r_[1, 1, np.full(200, 2), rng.integers(3, 50, 2000)][:, None]
     y = rng.normal(size=50)[keys] + noise * rng.normal(size=keys.shape)
     y[:202] = 3
-    rare, common, unseen = Effects.fit(keys, [51], y, folds_of(y))[0].transform(
-        np.c_[[1, 2, 99]], float
-    )
+    table, _ = fit_target_encoding(keys[:, 0], 51, y, folds_of(y))
+    rare, common, unseen = table[[1, 2, 50]]
     assert kept[0] < rare[0] / common[0] < kept[1]
     assert_array_equal(unseen, 0)
 
@@ -49,14 +50,3 @@ def test_whole_numbers_act_as_codes_only_if_their_rows_share_residuals(rng):
     x, noise = rng.integers(60, size=3000) * 1.0, rng.normal(size=(3000, 1))
     assert code_evidence(x, 0.3 * rng.normal(size=(60, 1))[x.astype(int)] + noise) > 10
     assert abs(code_evidence(x, noise * x[:, None])) < 3
-
-
-def test_the_keys_of_numbers():
-    keys = NumberKeys(np.array([0]), (np.array([5.0, 9.0]),))
-    assert keys.transform(np.c_[[np.nan, 5, 9, 7, 99]], float)[:, 0].tolist() == [
-        0,
-        1,
-        2,
-        3,
-        3,
-    ]

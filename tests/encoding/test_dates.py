@@ -5,14 +5,14 @@ from numpy.testing import assert_array_equal
 
 from skcasper._data.columns import as_table_like
 from skcasper._data.schema import Schema
-from skcasper._features.dates import Calendar
+from skcasper._encoding.derived import fit_calendar
 
 
 def calendar_of(dates):
     X = as_table_like(pd.DataFrame({"when": dates}))
     schema = Schema.fit(X, np.ones(len(dates)), "from_dtype")
     table = schema.read(X)
-    return Calendar.fit(schema, table, np.arange(len(dates))), table
+    return fit_calendar(table.numbers, [0], np.arange(len(dates))), table
 
 
 def test_the_cycles_are_those_of_the_calendar():
@@ -25,7 +25,7 @@ def test_the_cycles_are_those_of_the_calendar():
         dates.month - 1,
         dates.day_of_year - 1,
     ]
-    assert_array_equal(calendar.transform(table, float), np.transpose(expected))
+    assert_array_equal(calendar(table.numbers), np.transpose(expected))
 
 
 @pytest.mark.parametrize(

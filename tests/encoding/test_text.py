@@ -2,8 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from skcasper._data.table import Table
-from skcasper._features.text import Text
+from skcasper._encoding.derived import fit_text
 
 TEXTS = np.array(
     ["red apple", "Red  pear", "green pear", "green apple pear", ""] * 2, object
@@ -11,12 +10,12 @@ TEXTS = np.array(
 
 
 def encoded(text, texts):
-    empty = np.empty((len(texts), 0))
-    return text.transform(Table(empty, empty, np.array(texts, object)[:, None]), float)
+    tfidf, directions = text
+    return directions(tfidf(np.array(texts, object)[:, None]))
 
 
 def test_distances_are_those_between_the_tf_idf_of_character_grams():
-    found = encoded(Text.fit(TEXTS, 0, 24), TEXTS)
+    found = encoded(fit_text(TEXTS[:, None], 0), TEXTS)
     tfidf = (
         TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4))
         .fit_transform(TEXTS)
@@ -27,7 +26,7 @@ def test_distances_are_those_between_the_tf_idf_of_character_grams():
 
 
 def test_a_misspelt_text_lies_nearest_to_the_right_one():
-    text = Text.fit(TEXTS, 0, 24)
+    text = fit_text(TEXTS[:, None], 0)
     distances = np.linalg.norm(
         encoded(text, TEXTS) - encoded(text, ["gren peer"]), axis=1
     )
@@ -36,4 +35,4 @@ def test_a_misspelt_text_lies_nearest_to_the_right_one():
 
 def test_texts_with_nothing_in_common_or_nothing_apart_are_not_encoded():
     for texts in (["abc", "xyz"], ["", ""], ["same"] * 3):
-        assert Text.fit(np.array(texts, object), 0, 24) is None
+        assert fit_text(np.array(texts, object)[:, None], 0) is None

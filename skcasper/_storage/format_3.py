@@ -1,4 +1,4 @@
-"""Format 2: each part of a model is a dict with a ``"type"`` and the keys listed here."""
+"""Format 3: each part of a model is a dict with a ``"type"`` and the keys listed here."""
 
 from __future__ import annotations
 
@@ -16,21 +16,13 @@ from .._data.numerals import NumberSpelling
 from .._data.replay import Replay
 from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
+from .._encoding.derived import Calendar, TfIdf
+from .._encoding.encoder import Design, Encoder, Step
+from .._encoding.operations import Coalesce, Linear, Lookup, Ramp, SignedLog
 from .._engine.branch import Stage
 from .._engine.committee import Committee, Member
 from .._engine.network import Network
 from .._explanation.summary import Summary
-from .._features import (
-    categories,
-    dates,
-    effects,
-    imputation,
-    numbers,
-    shapes,
-    sparse,
-    text,
-)
-from .._features.encoder import Encoder, Step, View
 from .._model import Checkpoint, Model
 from .._uncertainty.noise import Noise
 from .._uncertainty.quantiles import Quantiles
@@ -50,7 +42,7 @@ PARTS: dict[str, tuple[type, str]] = {
     # Reading
     "schema": (
         Schema,
-        "header number_columns ranges categories text_columns spellings marks",
+        "header number_columns ranges categories text_columns spellings marks complete",
     ),
     "header": (Header, "names named labels"),
     "spelling": (NumberSpelling, "decimal currency unit units"),
@@ -59,29 +51,17 @@ PARTS: dict[str, tuple[type, str]] = {
     # Targets
     "quantities": (Quantities, "centre scale link flat ceiling"),
     "classes": (Classes, "classes learnt link multilabel"),
-    # Features
-    "encoder": (Encoder, "steps views"),
-    "step": (Step, "feature sources"),
-    "view": (View, "steps sparse"),
-    "numbers": (numbers.Numbers, "slots"),
-    "gaps": (numbers.Gaps, "slots"),
-    "untouched": (numbers.Untouched, ""),
-    "filled": (numbers.Filled, "means"),
-    "standardised": (numbers.Standardised, "low high centre scale"),
-    "unskewed": (shapes.Unskewed, "pivot stretch centre scale"),
-    "pieces": (shapes.PiecewiseLinear, "sources start slope mean height"),
-    "whitened": (shapes.Whitened, "matrix"),
-    "sparse": (sparse.SparseNumbers, "slots scale bound"),
-    "indicators": (categories.Indicators, "columns sparse"),
-    "levels": (categories.Levels, "slots labels shares"),
-    "tails": (numbers.Tails, "sources start slope height"),
-    "imputed": (imputation.Imputed, "proxies slope intercept low high"),
-    "sparse_gaps": (sparse.SparseGaps, "slots"),
-    "calendar": (dates.Calendar, "slots cycles"),
-    "text": (text.Text, "place grams rarity directions centre"),
-    "category_keys": (effects.CategoryKeys, "places"),
-    "number_keys": (effects.NumberKeys, "places values"),
-    "effects": (effects.Effects, "tables"),
+    # Encoding
+    "encoder": (Encoder, "steps designs"),
+    "step": (Step, "operation sources columns labels signs suffix detail"),
+    "design": (Design, "steps sparse"),
+    "ramp": (Ramp, "sources start slope low high shift fill sparse"),
+    "lookup": (Lookup, "sources tables keys sparse"),
+    "linear": (Linear, "matrix shift"),
+    "signed_log": (SignedLog, ""),
+    "coalesce": (Coalesce, "fills"),
+    "calendar": (Calendar, "sources cycles"),
+    "tfidf": (TfIdf, "source grams rarity"),
     # Uncertainty
     "uncertainty": (
         Uncertainty,

@@ -1,0 +1,192 @@
+"""Fit the encodings of categories: indicators, and target encodings inside each fold.
+
+*Codes* are as in a `Table`: 0 is missing, and the last one is any unseen level.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import _tuning as tuning
+from .._data.folds import N_PARTS, Folds
+from .._data.table import MISSING
+from .._engine.statistics import Distribution
+
+# Bounds on the weight, in rows, that pulls a level's mean to the overall one.
+MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
+# Added to the spread of the log counts, so that nearly equal counts stay nearly equal.
+COUNT_FLOOR = 0.3
+# A value's rows count as this many more, so that the rarest values do not decide alone.
+CODE_PRIOR = 3.0
+
+
+def is_open(counts: np.ndarray) -> bool:
+    """Say whether unseen levels are to be expected, given the rows of each level."""
+    return bool(np.count_nonzero(counts == 1) >= tuning.OPEN_SINGLES)
+
+
+def fit_indicators(
+    codes: np.ndarray, weight: np.ndarray, levels: tuple[str, ...], n_commonest: int
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Give the commonest levels an indicator each, and the rest one together.
+
+    Returns
+    -------
+    rows : int ndarray of shape (n_levels + 2,)
+        Each code's row of the table.
+    table : ndarray of shape (n_indicators + 1, n_indicators)
+        The last row has the indicators' means, for codes that training did not show.
+    labels : list of str
+    """
+    size = len(levels) + 2
+    counts = np.bincount(codes[weight > 0], minlength=size)
+    mass = np.bincount(codes, weight, size)
+    own = seen = 1 + np.flatnonzero(counts[1:])
+    if len(seen) > tuning.MAX_INDICATORS:
+        by_mass = seen[np.argsort(-(mass[seen] / mass.sum()).round(12), kind="stable")]
+        own = np.sort(by_mass[counts[by_mass] >= tuning.MIN_LEVEL_ROWS][:n_commonest])
+    pooled, has_gaps = len(own) < len(seen), bool(counts[MISSING])
+    labels = [levels[code - 1] for code in own.tolist()]
+    labels += ["(rare)"] * pooled + ["(missing)"] * has_gaps
+    average = len(labels)
+    rows = np.full(size, len(own) if pooled and is_open(counts) else average, np.int32)
+    rows[seen] = len(own)
+    rows[own] = np.arange(len(own))
+    rows[MISSING] = average - has_gaps
+    shares = np.bincount(rows, mass / mass.sum())[:average]
+    return rows, np.vstack([np.eye(average), shares]), labels
+
+
+def code_evidence(column: np.ndarray, residuals: np.ndarray) -> float:
+    """Return by how many standard errors the rows of one value share their residuals.
+
+    ``residuals``, of shape (n_rows, n_outputs), is what a smooth fit leaves of y.
+    """
+    known = ~np.isnan(column)
+    _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
+    residuals = residuals[known]
+    weight = 1 / (counts + CODE_PRIOR)
+    squares = np.square(residuals).sum(axis=1)
+    own = np.bincount(codes, squares)
+    # Each value's sum, over its pairs of rows, of the product of their residuals.
+    products = sum(np.bincount(codes, output) ** 2 for output in residuals.T) - own
+    variances = 2 * (own**2 - np.bincount(codes, squares**2)).clip(0)
+    variance = weight**2 @ variances / max(residuals.shape[1] - 1, 1)
+    return float(weight @ products / np.sqrt(variance + 1e-30))
+
+
+def ridge_residuals(X: np.ndarray, y: np.ndarray, ridge: float) -> np.ndarray:
+    """Return what a ridge regression leaves of y, of shape (n_rows, n_outputs)."""
+    X, y = X - X.mean(axis=0), y - y.mean(axis=0)
+    return y - X @ np.linalg.solve(X.T @ X + ridge * np.eye(X.shape[1]), X.T @ y)
+
+
+def encoded_targets(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Turn targets of shape (n_outputs, n_rows) into the (n_rows, n_kept) to average."""
+    spread = np.ones(len(y))
+    if len(y) > tuning.MAX_ENCODED_OUTPUTS:
+        spread = np.array([output[rows].std() for output in y])
+    kept = y[
+        np.sort(np.argsort(-spread, kind="stable")[: tuning.MAX_ENCODED_OUTPUTS])
+    ].astype(float)
+    for output in kept:  # an outlier would swamp its level
+        output.clip(*Distribution(output[rows], np.ones(len(rows))).fences(), output)
+    return kept.T
+
+
+def fit_target_encoding(
+    codes: np.ndarray, size: int, y: np.ndarray, folds: Folds
+) -> tuple[np.ndarray, np.ndarray]:
+    """Learn each level's mean targets and the log of its count, both standardised.
+
+    Parameters
+    ----------
+    codes : int ndarray of shape (n_rows,)
+    size : int
+        The number of codes.
+    y : ndarray of shape (n_rows, n_targets)
+    folds : Folds
+
+    Returns
+    -------
+    table : float32 ndarray of shape (size, n_targets + 1)
+    versions : float32 ndarray of shape (1 + n_networks, n_rows, n_targets + 1)
+        What the networks train on: finally, and then in each fold. A fold's values come
+        from its training rows alone, and a training row's from the other parts of those.
+    """
+    versions = np.empty((len(folds.train), len(codes), y.shape[1] + 1), np.float32)
+    for version, rows in enumerate([folds.train[-1], *folds.train[:-1]]):
+        table, crossed = _cross_fit(codes[rows], size, y[rows], folds, rows)
+        if not version:
+            standardise = _standardiser(table, crossed, codes[rows])
+            final = standardise(table)
+        versions[version] = standardise(table)[codes]
+        versions[version, rows] = standardise(crossed)
+    return final, versions
+
+
+def _standardiser(
+    table: np.ndarray, crossed: np.ndarray, codes: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what scales a target encoding, and keeps it in the range of ``crossed``.
+
+    A level's rows may never meet in cross-fitting, as those of a group or a single row do
+    not. Its entry in the table is then unlike anything that the networks have trained on.
+    """
+    squares = (np.mean(values[:, :-1] ** 2) for values in (table[codes], crossed))
+    spread = np.sqrt(max(squares)) or 1.0
+    low, high = crossed.min(axis=0).clip(max=0), crossed.max(axis=0).clip(0)
+    count_centre, count_spread = crossed[:, -1].mean(), crossed[:, -1].std()
+    # Unless unseen levels are to be expected, they get the average count.
+    expected = is_open(np.bincount(codes))
+
+    def standardise(values: np.ndarray) -> np.ndarray:
+        counted = expected | (values[:, -1] > 0)
+        values = values.clip(low, high)
+        counts = (values[:, -1] - count_centre) / (count_spread + COUNT_FLOOR)
+        return np.c_[values[:, :-1] / spread, counts * counted].astype(np.float32)
+
+    return standardise
+
+
+def _cross_fit(
+    codes: np.ndarray, size: int, y: np.ndarray, folds: Folds, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a row per code from all of ``rows``, and one per row from the other parts."""
+    weight = folds.weight[rows] / folds.weight[rows].mean()
+    y = y - weight @ y / len(y)
+    cells = codes * N_PARTS + folds.parts[rows]
+    summed = [*(y.T * weight), weight, None]
+    by_part = np.transpose(
+        [np.bincount(cells, term, size * N_PARTS) for term in summed]
+    )
+    whole = by_part.reshape(size, N_PARTS, -1).sum(axis=1)
+    others = whole[codes] - by_part[cells]
+    others[:, -1] *= N_PARTS / (N_PARTS - 1)
+    prior = _prior(whole[whole[:, -1] > 0], weight @ np.square(y).sum(axis=1))
+
+    def encode(sums: np.ndarray) -> np.ndarray:
+        return np.c_[sums[:, :-2] / (sums[:, -2:-1] + prior), np.log1p(sums[:, -1])]
+
+    return encode(whole), encode(others)
+
+
+def _prior(sums: np.ndarray, total: float) -> float:
+    """Return the variance within levels over that between them (empirical Bayes).
+
+    ``sums`` has each level's summed targets, weight and count. ``total`` is the sum of
+    squares of the centred targets.
+    """
+    mass = sums[:, -2]
+    n_levels = len(sums)
+    n_rows = sums[:, -1].sum()
+    if not 2 <= n_levels < n_rows - 5:
+        return MAX_PRIOR
+    explained = np.sum(np.square(sums[:, :-2]).sum(axis=1) / mass)
+    within = (total - explained) / (n_rows - n_levels)
+    between = (explained - within * (n_levels - 1)) / (
+        n_rows - mass @ mass / n_rows + 1e-9
+    )
+    return float(np.clip(within / max(between, 1e-12), MIN_PRIOR, MAX_PRIOR))

@@ -1,0 +1,168 @@
+"""Numbers that are derived from dates and from texts, before any operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from .. import _tuning as tuning
+from .._data.cells import Cells
+from .._data.clocks import DAY
+from .._data.matrices import dense_columns, each_column
+from .._engine.monotone import MUTED
+from .._engine.statistics import MAX_RANGE
+from .operations import Linear, Operation
+
+HOUR = 3600
+# Hashing keeps the training text out of a stored model. These options are in its format.
+_HASHER = HashingVectorizer(
+    analyzer="char_wb",
+    ngram_range=(3, 4),
+    n_features=2**20,
+    alternate_sign=False,
+    norm=None,
+)
+
+
+class Cycle(NamedTuple):
+    days: float
+    # From whole seconds since 1970 to the place in the cycle.
+    place: Callable[[np.ndarray], np.ndarray]
+
+
+def _count(unit: str, since: str) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function that counts whole units since the month or year began."""
+
+    def place(seconds: np.ndarray) -> np.ndarray:
+        days = (seconds // DAY).astype("M8[D]")
+        return (days.astype(f"M8[{unit}]") - days.astype(f"M8[{since}]")).astype(int)
+
+    return place
+
+
+CYCLES = {
+    "hour": Cycle(1, lambda seconds: seconds % DAY / HOUR),
+    "weekday": Cycle(7, lambda seconds: (seconds // DAY + 3) % 7),
+    "day": Cycle(30.4, _count("D", since="M")),
+    "month": Cycle(365.25, _count("M", since="Y")),
+    "day of year": Cycle(365.25, _count("D", since="Y")),
+}
+
+
+@dataclass(frozen=True)
+class Calendar(Operation):
+    """For each of the ``sources``, the place in one of the `CYCLES`, counted from 0."""
+
+    sources: np.ndarray
+    cycles: tuple[str, ...]
+
+    def __call__(self, x: Any, dtype: DTypeLike = float) -> np.ndarray:
+        out = dense_columns(x, self.sources)
+        for seconds, name in zip(out.T, self.cycles, strict=True):
+            known = ~np.isnan(seconds)
+            seconds[known] = CYCLES[name].place(
+                np.floor(seconds[known]).astype(np.int64)
+            )
+        return out
+
+    def trace(self, n_inputs: int) -> tuple[np.ndarray, ArrayLike]:
+        return self.sources, MUTED
+
+
+def fit_calendar(numbers: Any, dated: list[int], rows: np.ndarray) -> Calendar:
+    """Keep those cycles of the ``dated`` numbers that vary and come round in ``rows``."""
+    found = []
+    for index, column in zip(dated, each_column(numbers, dated), strict=True):
+        seconds = column[rows]
+        seconds = np.floor(seconds[~np.isnan(seconds)]).astype(np.int64)
+        n_days = np.ptp(seconds) / DAY if len(seconds) else 0
+        found += [
+            (index, name)
+            for name, cycle in CYCLES.items()
+            if n_days >= tuning.MIN_ROUNDS * cycle.days and np.ptp(cycle.place(seconds))
+        ]
+    return Calendar(np.array([i for i, _ in found], int), tuple(n for _, n in found))
+
+
+def _count_grams(texts: np.ndarray) -> tuple[Any, Any]:
+    """Return the words in each text and the n-grams in each word, as CSR counts.
+
+    Their product counts each text's n-grams, with every word cut up only once.
+    """
+    cells = Cells.of(texts.tolist())
+    words: dict[str, int] = {"": 0}
+    split = [
+        [words.setdefault(w, len(words)) for w in text.split()] for text in cells.values
+    ]
+    flat = np.fromiter((word for text in split for word in text), int)
+    edges = np.cumsum([0, *map(len, split)])
+    counts = sparse.csr_array(
+        (np.ones(len(flat)), flat, edges), (len(split), len(words))
+    )
+    return counts[cells.rows], sparse.csr_array(_HASHER.transform(words))
+
+
+def _keep(counts: Any, grams: np.ndarray) -> Any:
+    """Return the columns ``grams``, which are sorted, of a very wide CSR array."""
+    places = np.searchsorted(grams, counts.indices).clip(max=len(grams) - 1)
+    data = counts.data * (grams[places] == counts.indices)
+    out = sparse.csr_array((data, places, counts.indptr), (counts.shape[0], len(grams)))
+    out.eliminate_zeros()
+    return out
+
+
+@dataclass(frozen=True)
+class TfIdf(Operation):
+    """The TF-IDF of one text's character 3- and 4-grams, as a CSR array.
+
+    Attributes
+    ----------
+    source : int
+    grams, rarity : ndarray of shape (n_grams,)
+        The sorted hashes of the n-grams, and their inverse document frequencies.
+    """
+
+    source: int
+    grams: np.ndarray
+    rarity: np.ndarray
+
+    def __call__(self, x: Any, dtype: DTypeLike = float) -> Any:
+        words, in_words = _count_grams(x[:, self.source])
+        return normalize(words @ (_keep(in_words, self.grams) * self.rarity))
+
+    def trace(self, n_inputs: int) -> tuple[np.ndarray, ArrayLike]:
+        return np.full(len(self.grams), self.source), MUTED
+
+
+def fit_text(texts: np.ndarray, source: int) -> tuple[TfIdf, Linear] | None:
+    """Find the main directions of a column's n-grams, unless it has none in common."""
+    words, in_words = _count_grams(texts[:, source])
+    grams = np.unique(in_words.indices)
+    if not len(grams):
+        return None
+    counts = words @ _keep(in_words, grams)
+    n_rows = np.bincount(counts.indices, minlength=len(grams))
+    kept = np.argsort(-n_rows, kind="stable")[: tuning.MAX_GRAMS]
+    kept = np.sort(kept[n_rows[kept] > 1])
+    if not len(kept):
+        return None
+    rarity = 1 + np.log((1 + len(texts)) / (1 + n_rows[kept]))
+    tfidf = normalize(counts[:, kept] * rarity)
+    width = min(tuning.TEXT_WIDTH, *tfidf.shape)
+    _, sizes, axes = randomized_svd(tfidf, width, n_iter=2, random_state=0)
+    directions = axes[sizes > 1e-6 * sizes[0]].T
+    if not (spread := np.sqrt((tfidf @ directions).var(axis=0).mean())) > 1e-6:
+        return None
+    # Rows have unit length, so a new text can lie that far from nearly equal ones.
+    scale = tuning.TEXT_SPREAD / max(spread, 1 / MAX_RANGE)
+    directions = (directions * scale).astype(np.float32)
+    centre = (tfidf @ directions).mean(axis=0)
+    return TfIdf(source, grams[kept], rarity), Linear(directions, -centre)

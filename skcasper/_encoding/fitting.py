@@ -1,0 +1,338 @@
+"""Choose and fit the encodings of a table.
+
+The designs share the steps for gaps, categories, text and sparse columns. They differ in
+how they encode numbers, among which are dates and their calendar cycles:
+
+plain
+    Standardised, and clipped where they are far out.
+white
+    Also decorrelated, with a linear input for each long tail that was clipped.
+knots
+    Unskewed, which compresses the tails. Their piecewise-linear encoding comes last.
+trunk
+    Like plain, but after the inputs of a trunk that was trained elsewhere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .. import _tuning as tuning
+from .._data.folds import Folds
+from .._data.matrices import acts_dense, each_column
+from .._data.schema import Schema
+from .._data.table import Table
+from .._engine.statistics import Distribution
+from .categorical import (
+    code_evidence,
+    encoded_targets,
+    fit_indicators,
+    fit_target_encoding,
+    ridge_residuals,
+)
+from .derived import fit_calendar, fit_text
+from .encoder import (
+    CODES,
+    NUMBERS,
+    TABLE_PARTS,
+    TEXTS,
+    Design,
+    Encoder,
+    Step,
+    parts_of,
+    traced,
+)
+from .numeric import (
+    fit_bins,
+    fit_imputation,
+    fit_scaling,
+    fit_sparse_scaling,
+    fit_tails,
+    fit_unskewing,
+    fit_whitening,
+    nonzero_counts,
+    quantile_knots,
+    widened,
+    without_room,
+)
+from .operations import Lookup, Operation, Ramp, SignedLog
+
+# Designs are sparse with more indicators than the first, or with more than the second that
+# hold more values than the third.
+MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 100, 2**26
+# A column's distribution is summarised by this many values. Correlations are learnt on as
+# many rows, codes are looked for on half of them, and text's directions on a quarter.
+SAMPLE_ROWS = 20_000
+
+
+@dataclass
+class EncoderFitter:
+    """Collects the steps of an encoder. A step that has nothing to encode is left out.
+
+    Attributes
+    ----------
+    schema : Schema
+    tables : list of Table
+        The training rows, and any validation rows.
+    y : ndarray of shape (n_outputs, n_rows)
+        The encoded targets of all of them.
+    folds : Folds
+    margin : float or None
+        Numbers are bounded this many training ranges beyond the training range. With None
+        they are neither scaled nor bounded.
+    detailed : bool
+        Whether to fit the steps that only the default has.
+    n_commonest : int
+        The indicators of a column that has too many levels for one each.
+    unmixed : collection of int
+        Columns of X that may not enter the inputs of any other column.
+    versions : dict of str to ndarray of shape (1 + n_networks, n_rows, n_outputs)
+        For each step that was learnt from y, the values that the networks train on.
+    """
+
+    schema: Schema
+    tables: list[Table]
+    y: np.ndarray
+    folds: Folds
+    margin: float | None
+    detailed: bool
+    n_commonest: int
+    unmixed: Collection[int] = ()
+    versions: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.table, self.rows = self.tables[0], self.folds.train[-1]
+        self.weight = self.folds.weight[: self.table.n_rows]
+        self.steps: dict[str, Step] = {}
+        self.as_sparse = False
+        # The places, among the numbers and the calendar, of many-valued whole numbers.
+        self.integers: list[int] = []
+
+    def fit(self) -> Encoder:
+        """Learn the steps from the rows that networks may train on."""
+        self._add_numbers(self._add_sparse())
+        self._add_indicators()
+        texts = self._add_texts()
+        self._add_target_encodings()
+        if self.schema.complete:
+            every = np.arange(self.table.numbers.shape[1])
+            as_sparse = self.as_sparse and sparse.issparse(self.table.numbers)
+            as_given = Ramp(every, sparse=as_sparse)
+            self._add("untouched", as_given, NUMBERS, suffix=" as given")
+
+        def first(*names: str) -> tuple[str, ...]:
+            return self._existing(*names)[:1]
+
+        shared = "gaps", "indicators", "effects", *texts, "sparse", "sparse gaps"
+        order = {
+            "plain": ("scaled", *shared),
+            "white": (*first("whitened", "scaled"), "tails", *shared),
+            "knots": (*first("unskewed", "scaled"), *shared, "bins"),
+            "trunk": ("untouched", "scaled", *shared),
+        }
+        designs = {
+            name: Design(self._existing(*steps), self.as_sparse)
+            for name, steps in order.items()
+        }
+        return Encoder(self.steps, designs)
+
+    def _existing(self, *names: str) -> tuple[str, ...]:
+        return tuple(
+            name for name in names if name in self.steps or name in TABLE_PARTS
+        )
+
+    def _add(
+        self, name: str, operation: Operation, *sources: str, **options: Any
+    ) -> None:
+        if not (sources := self._existing(*sources)):
+            return
+        step = traced(operation, sources, self.steps, self.schema, **options)
+        if len(step.columns):
+            self.steps[name] = step
+
+    def _values(self, table: Table, *names: str) -> Any:
+        return Encoder(self.steps, {}).joined(self._existing(*names), parts_of(table))
+
+    def _add_sparse(self) -> np.ndarray:
+        """Add the numbers that stay sparse, and return the indices of the others."""
+        numbers = self.table.numbers
+        if not sparse.issparse(numbers) or acts_dense(numbers := numbers[self.rows]):
+            return np.arange(numbers.shape[1])
+        dense = nonzero_counts(numbers) >= tuning.MIN_DENSITY * len(self.rows)
+        dense[list(self.schema.clocks)] = True
+        (rest,) = np.nonzero(~dense)
+        self._add("sparse", fit_sparse_scaling(numbers, rest, self.margin), NUMBERS)
+        holed = np.intersect1d(numbers.indices[np.isnan(numbers.data)], rest)
+        flags = Ramp(holed, slope=0.0, fill=1.0, sparse=True)
+        self._add("sparse gaps", flags, NUMBERS, labels=" missing")
+        self.as_sparse = bool(self._existing("sparse", "sparse gaps"))
+        return np.flatnonzero(dense)
+
+    def _add_numbers(self, indices: np.ndarray) -> None:
+        numbers = self.table.numbers
+        kept, holed, columns = [], [], []
+        for index, column in zip(indices, each_column(numbers, indices), strict=True):
+            seen = Distribution(column, self.weight)
+            if len(seen.values) and np.isnan(column[self.weight > 0]).any():
+                holed.append(index)
+            if seen.varies:
+                kept.append(index)
+                columns.append(seen.summary(SAMPLE_ROWS))
+        flags = Ramp(np.array(holed, int), slope=0.0, fill=1.0)
+        self._add("gaps", flags, NUMBERS, labels=" missing")
+        if not kept:
+            return
+        self._add("numbers", Ramp(np.array(kept)), NUMBERS)
+        dated = [index for index, kind in self.schema.clocks.items() if kind == "date"]
+        calendar = fit_calendar(numbers, dated, self.rows)
+        self._add(
+            "calendar", calendar, NUMBERS, labels=[f" {c}" for c in calendar.cycles]
+        )
+        columns += [
+            Distribution(column, self.weight).summary(SAMPLE_ROWS)
+            for column in calendar(numbers).T
+        ]
+        if self.margin is not None and self.detailed:
+            self._add_detail(columns, self.margin)
+            return
+        scaling = fit_scaling(columns, self.margin or 0.0)
+        if self.margin is None:
+            scaling = Ramp(scaling.sources, fill=scaling.start)
+        self._add("scaled", scaling, "numbers", "calendar")
+
+    def _add_detail(self, whole: list[Distribution], margin: float) -> None:
+        self.integers = [
+            place
+            for place, seen in enumerate(whole)
+            if len(seen.values) > tuning.FEW_LEVELS and not (seen.values % 1).any()
+        ]
+        columns = [seen.without_mistakes(len(self.rows)) for seen in whole]
+        scaling = without_room(fit_scaling(columns, margin), columns, whole)
+        sources = self._add_correlated(scaling)
+        self._add(
+            "tails", fit_tails(whole, scaling, margin), *sources, suffix=" tail {}"
+        )
+
+        unclipped = widened(scaling, columns, margin)
+        self._add("unclipped", unclipped, *sources)
+        columns = [
+            seen.mapped(unclipped.take(j).apply(seen.values.copy()))
+            for j, seen in enumerate(columns)
+        ]
+        before, after = fit_unskewing(columns)
+        self._add("stretched", before, "unclipped")
+        self._add("logged", SignedLog(), "stretched")
+        self._add("unskewed", after, "logged")
+        most = min(tuning.MAX_BINS, tuning.MAX_BIN_VALUES // len(self.rows))
+        by_rows = max(len(self.rows) // tuning.ROWS_PER_BIN, tuning.MIN_BINS)
+        n_bins = min(tuning.N_BINS, most // len(columns), by_rows)
+        if n_bins >= tuning.MIN_BINS:
+            fences = zip(columns, np.c_[scaling.low, scaling.high], strict=True)
+            knots = [quantile_knots(z, n_bins, own) for z, own in fences]
+            bins = fit_bins(columns, knots, tuning.BIN_HEIGHT)
+            self._add("bins", bins, "unclipped", suffix=" piece {}", detail=True)
+
+    def _add_correlated(self, scaling: Ramp) -> tuple[str, ...]:
+        """Impute, scale and decorrelate. Return the steps that give the unscaled values."""
+        sources = self._existing("numbers", "calendar")
+        if not 2 <= len(scaling.sources) <= tuning.MAX_CORRELATED:
+            self._add("scaled", scaling, *sources)
+            return sources
+        rows = self.rows[:SAMPLE_ROWS]
+        some = self.table.take(rows)
+        columns = np.concatenate([self.steps[name].columns for name in sources])
+        unmixed = np.isin(columns, list(self.unmixed))
+        values = np.where(unmixed, np.nan, self._values(some, *sources))
+        if (imputation := fit_imputation(values, scaling)).fills:
+            self._add("imputed", imputation, *sources)
+            sources = ("imputed",)
+        self._add("scaled", scaling, *sources)
+        if not unmixed.any():
+            whitening = fit_whitening(self._values(some, "scaled"), self.weight[rows])
+            self._add("whitened", whitening, "scaled", suffix=" whitened")
+        return sources
+
+    def _add_indicators(self) -> None:
+        pairs = zip(self.table.codes.T, self.schema.categories, strict=True)
+        found = [
+            (
+                index,
+                *fit_indicators(codes, self.weight, category.levels, self.n_commonest),
+            )
+            for index, (codes, category) in enumerate(pairs)
+        ]
+        if not (found := [column for column in found if len(column[-1]) > 1]):
+            return
+        indices, rows, tables, levels = zip(*found, strict=True)
+        labels = [f"={level}" for own in levels for level in own]
+        width = len(labels)
+        self.as_sparse |= width > MAX_DENSE_INDICATORS or (
+            width > FEW_INDICATORS and width * len(self.rows) > MAX_INDICATOR_VALUES
+        )
+        pooling = Lookup(np.array(indices), tuple(own[:, None] for own in rows))
+        self._add("pooled", pooling, CODES)
+        indicators = Lookup(np.arange(len(tables)), tables, sparse=self.as_sparse)
+        self._add("indicators", indicators, "pooled", labels=labels)
+
+    def _add_texts(self) -> list[str]:
+        some = self.table.texts[self.rows[: SAMPLE_ROWS // 4]]
+        names = [f"text {index}" for index in range(some.shape[1])]
+        for index, name in enumerate(names):
+            if found := fit_text(some, index):
+                self._add(f"grams {index}", found[0], TEXTS, labels=" text")
+                self._add(name, found[1], f"grams {index}", suffix=" {}")
+        return names
+
+    def _add_target_encodings(self) -> None:
+        """Encode the categories of many levels, and the numbers that act as codes."""
+        sizes = {
+            index: len(category.levels) + 2
+            for index, category in enumerate(self.schema.categories)
+            if np.count_nonzero(np.bincount(self.table.codes[self.rows, index]))
+            > tuning.FEW_LEVELS
+        }
+        if not sizes and not self.integers:
+            return
+        y = encoded_targets(self.y, self.rows)
+        self._add("category codes", Ramp(np.array(list(sizes), int)), CODES)
+        coded = dict(self._coded_numbers(y))
+        numbering = tuple(np.arange(len(keys) + 2)[:, None] for keys in coded.values())
+        lookup = Lookup(np.array(list(coded), int), numbering, tuple(coded.values()))
+        self._add("number codes", lookup, "numbers", "calendar")
+        if not (sources := self._existing("category codes", "number codes")):
+            return
+        codes = np.vstack([self._values(table, *sources) for table in self.tables])
+        pairs = zip(codes.T, [*sizes.values(), *map(len, numbering)], strict=True)
+        tables, versions = zip(
+            *(
+                fit_target_encoding(c.astype(int), size, y, self.folds)
+                for c, size in pairs
+            ),
+            strict=True,
+        )
+        self.versions["effects"] = np.concatenate(versions, axis=2)
+        labels = ([" effect"] * y.shape[1] + [" count"]) * len(tables)
+        self._add(
+            "effects", Lookup(np.arange(len(tables)), tables), *sources, labels=labels
+        )
+
+    def _coded_numbers(self, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield the places and the values of the numbers that act as codes."""
+        if not (self.integers and self._existing("bins")):
+            return
+        rows = self.rows[: SAMPLE_ROWS // 2]
+        table = self.table.take(rows)
+        smooth = self._values(table, "unskewed", "bins")
+        residuals = ridge_residuals(smooth, y[rows], tuning.CODE_RIDGE)
+        values = self._values(table, "numbers", "calendar")
+        evidence = {j: code_evidence(values[:, j], residuals) for j in self.integers}
+        strongest = sorted(evidence, key=lambda j: -evidence[j])[
+            : tuning.MAX_CODED_NUMBERS
+        ]
+        for place in sorted(j for j in strongest if evidence[j] > tuning.CODE_EVIDENCE):
+            yield place, np.unique(values[~np.isnan(values[:, place]), place])

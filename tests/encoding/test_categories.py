@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from skcasper._encoding.categorical import fit_indicators
+
+
+def indicators(counts):
+    codes = 1 + np.arange(len(counts)).repeat(counts)
+    levels = tuple(map(str, range(len(counts))))
+    return fit_indicators(codes, np.ones(len(codes)), levels, n_commonest=20)
+
+
+@pytest.mark.parametrize(
+    ("counts", "is_rare"),
+    [([5] * 40, False), ([1] * 25, False), ([5] * 10 + [1] * 30, True)],
+    ids=["no singles", "no pool", "many rare levels"],
+)
+def test_an_unseen_level_is_rare_only_where_many_are(counts, is_rare):
+    rows, _, labels = indicators(counts)
+    assert [*labels, "(average)"][rows[-1]] == ("(rare)" if is_rare else "(average)")
+
+
+@pytest.mark.parametrize(("n_levels", "n_indicators"), [(32, 32), (33, 21)])
+def test_only_the_commonest_of_many_levels_get_an_indicator(n_levels, n_indicators):
+    *_, labels = indicators(5 + np.arange(n_levels))
+    assert len(labels) == n_indicators
+    assert str(n_levels - 1) in labels
