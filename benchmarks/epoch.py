@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from skcasper import CasperRegressor
 from skcasper._engine.data import Data
+from skcasper._engine.descent import Steps
 from skcasper._engine.insertion import Layout
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan, Rows
-from skcasper._engine.solvers.descent import Steps
+from skcasper._engine.solver import Job, Plan
 from skcasper._variants.published import S_CASPER
 from skcasper.datasets import make_hwang
 
@@ -106,9 +106,8 @@ def against_blas(
     solver = replace(
         S_CASPER.solver, length=n_epochs, max_checks=1, steps=Steps(0.001, 0, 0, 0)
     )
-    seconds = best_seconds(
-        solver.train, network, data, plan, [Rows(rows)], [stream], np.inf
-    )
+    job = Job(solver, plan, network, [0], [stream])
+    seconds = best_seconds(solver.train, job, data, np.inf)
     # A weight takes part in the forward pass and the gradient, and, unless it leaves an
     # input, in the backward pass.
     flops = 2 * n_rows * (3 * network.links.sum() - network.links[:n_inputs].sum())

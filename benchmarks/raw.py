@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ablations import ABLATIONS, make_ablated
+from ablations import ABLATIONS, ablated
 from peers import cached, geometric_mean, make_peer
 from sklearn import metrics
 from sklearn.model_selection import train_test_split
@@ -160,9 +160,9 @@ def run(name: str, table: RawTable, seed: int) -> dict[str, float]:
     else:
         split = table.split(seed)
         cls = CasperRegressor if table.task == "regression" else CasperClassifier
-        ablated = name in ABLATIONS
-        model = make_ablated(name, cls, seed) if ablated else cls(random_state=seed)
-    return measure(model, table.task, split)
+        model = cls(random_state=seed)
+    with ablated(name):
+        return measure(model, table.task, split)
 
 
 def compare(ours: pd.DataFrame, other: pd.DataFrame) -> dict[str, float]:

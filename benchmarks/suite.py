@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from ablations import ABLATIONS, irrelevant_columns, make_ablated
+from ablations import ABLATIONS, ablated, irrelevant_columns
 from peers import PEERS, cached, geometric_mean, make_peer, measure
 from tables import Table, find_tables
 
@@ -21,11 +21,10 @@ def run(name: str, table: Table, seed: int) -> dict[str, Any]:
     cls = CasperRegressor if table.task == "regression" else CasperClassifier
     if name in PEERS:
         model = make_peer(name, table.task, seed)
-    elif name in OURS:
-        model = cls(random_state=seed, **OURS[name])
     else:
-        model = make_ablated(name, cls, seed)
-    result = measure(model, table.task, table.split(seed))
+        model = cls(random_state=seed, **OURS.get(name, {}))
+    with ablated(name):
+        result = measure(model, table.task, table.split(seed))
     if hasattr(model, "oob_score_"):
         result["oob_error"] = (
             1 - model.oob_score_ + 0.005 * (table.task != "regression")

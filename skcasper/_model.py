@@ -17,7 +17,7 @@ from ._data.table import Table
 from ._data.tasks import T
 from ._encoding.encoder import CHUNK_ROWS, CODES, Encoder
 from ._engine.branch import Stage
-from ._engine.committee import Committee, Scorer
+from ._engine.ensemble import Ensemble, Scorer
 from ._engine.threads import single_threaded
 from ._explanation.explainer import Explainer
 from ._explanation.summary import Summary
@@ -37,7 +37,7 @@ class Model(Generic[T]):
     schema : Schema
     encoder : Encoder
     target : Quantities or Classes
-    stages : tuple of Committee
+    stages : tuple of Ensemble
         The best model after each stage. The last one predicts.
     summary : Summary
     uncertainty : Uncertainty or None
@@ -47,7 +47,7 @@ class Model(Generic[T]):
     schema: Schema
     encoder: Encoder
     target: T
-    stages: tuple[Committee, ...]
+    stages: tuple[Ensemble, ...]
     summary: Summary = Summary({})
     uncertainty: Uncertainty | None = None
     # Setting buffers up takes longer than passing one row through them, so the last ones
@@ -88,19 +88,19 @@ class Model(Generic[T]):
         X = as_table_like(X)
         return _collected(map(function, self.schema.chunks(X, CHUNK_ROWS)), X.shape[0])
 
-    def _take_scorer(self, committee: Committee) -> Scorer:
+    def _take_scorer(self, ensemble: Ensemble) -> Scorer:
         try:
             scorer = self._idle.pop()
         except IndexError:
-            return Scorer(committee)
-        return scorer if scorer.committee is committee else Scorer(committee)
+            return Scorer(ensemble)
+        return scorer if scorer.ensemble is ensemble else Scorer(ensemble)
 
     def _passes(
-        self, chunks: Iterable[Table], committee: Committee, run: _Pass
+        self, chunks: Iterable[Table], ensemble: Ensemble, run: _Pass
     ) -> Iterator[np.ndarray]:
-        """Yield the result of passing each tile through a committee."""
-        scorer = self._take_scorer(committee)
-        designs = committee.designs
+        """Yield the result of passing each tile through an ensemble."""
+        scorer = self._take_scorer(ensemble)
+        designs = ensemble.designs
         for chunk in chunks:
             dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
             for known in self.encoder.tiles(chunk, designs):
@@ -138,7 +138,7 @@ class Checkpoint:
     stages : dict of str to tuple of Stage
         Each branch's stages, if ``warm_start`` was set. They only save time: the seed
         gives the same ones again.
-    first : Committee or None
+    first : Ensemble or None
         With ``stages``, the first model, which holds any trunk.
     digest : str
         Stands for the rows, folds and parameters that led to ``stages``.
@@ -150,5 +150,5 @@ class Checkpoint:
     seen: np.ndarray | None = None
     replay: Replay | None = None
     stages: dict[str, tuple[Stage, ...]] = field(default_factory=dict)
-    first: Committee | None = None
+    first: Ensemble | None = None
     digest: str = ""

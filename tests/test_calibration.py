@@ -4,15 +4,15 @@ from numpy.testing import assert_allclose
 
 from skcasper import CasperRegressor
 from skcasper._engine.losses import SquaredError
-from skcasper._fit.correction import correction
+from skcasper._engine.validation import calibration
 
 
 @pytest.mark.parametrize(("share", "factor"), [(0.5, 1), (4, 0.25), (-1, 0)])
 def test_only_scores_that_overshoot_are_drawn_in(y, share, factor):
     raw = share * y[None] + 2
-    found = correction(raw, y[None], np.ones(120), SquaredError(), balance=True)
-    assert found.factor == pytest.approx(factor, abs=1e-4)
-    assert_allclose((found.factor * raw + found.shift).mean(), y.mean())
+    found = calibration(raw, y[None], np.ones(120), SquaredError(), balance=True)
+    assert found.shares[0] == pytest.approx(factor, abs=1e-4)
+    assert_allclose(found.apply([raw]).mean(), y.mean())
 
 
 @pytest.mark.parametrize("variant", ["auto", "casper"])

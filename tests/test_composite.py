@@ -13,8 +13,8 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 from skcasper import CompositeCasperClassifier, CompositeCasperRegressor
-from skcasper._engine.solvers.optimizers import Rmsprop
-from skcasper._engine.solvers.published import ProgressiveRmsprop
+from skcasper._engine.optimizers import Rmsprop
+from skcasper._engine.published import ProgressiveRmsprop
 from skcasper._variants import ma
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -25,7 +25,7 @@ from skcasper._data.targets import Classes, Quantities
 from skcasper._encoding.derived import CYCLES, TfIdf
 from skcasper._encoding.operations import Operation
 from skcasper._engine.activations import ACTIVATIONS
-from skcasper._engine.committee import Committee, Member
+from skcasper._engine.ensemble import Ensemble, Member
 from skcasper._engine.losses import INVERSE_LINKS
 from skcasper._engine.network import Network
 from skcasper.onnx import _dates, _features, _networks, to_onnx
@@ -93,7 +93,7 @@ def test_each_kind_of_block_and_link_has_a_converter():
     assert set(INVERSE_LINKS) == {*_networks.INVERSE_LINKS, "logit", "softmax"}
     # Add a field here only once onnx/_networks.py honours it.
     for cls, names in {
-        Committee: "members offset",
+        Ensemble: "members offset",
         Member: "name design network share n_trunk",
         Network: "weights links blocks",
         Quantities: "centre scale link flat ceiling",

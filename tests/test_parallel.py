@@ -151,15 +151,14 @@ def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y, params):
     pids = client.run(os.getpid)
 
     def die_in_the_third_task():
-        from skcasper._engine import stage
 
-        split, calls = stage._stacks, []
+        split, calls = workers._stacks, []
 
         def stacks(*args):
             calls.append(1)
             return os._exit(1) if len(calls) == 3 else split(*args)
 
-        stage._stacks = stacks
+        workers._stacks = stacks
 
     victim = next(iter(pids))
     model.set_callbacks(DropReplicas(client))

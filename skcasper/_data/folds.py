@@ -26,7 +26,7 @@ class Folds:
 
     Attributes
     ----------
-    train, held : list of int ndarray
+    train, val : list of int ndarray
         As in `Data`.
     weight : ndarray of shape (n_rows,)
     twins : int ndarray
@@ -36,7 +36,7 @@ class Folds:
     """
 
     train: list[np.ndarray]
-    held: list[np.ndarray]
+    val: list[np.ndarray]
     weight: np.ndarray
     twins: np.ndarray
     units: np.ndarray
@@ -51,7 +51,7 @@ class Folds:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Hand the raw scores of held-out rows, (n_outputs, n_held), on to their copies.
 
-        Returns rows of the judged sample, and raw scores of shape (n_judged, n_outputs).
+        Returns rows of the judged sample, and raw scores of shape (n_validated, n_outputs).
         """
         place = np.full(len(self.weight), -1)
         place[rows] = np.arange(len(rows))
@@ -66,11 +66,11 @@ def no_validation(order: Order, n_networks: int) -> Folds:
 
 
 def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds:
-    """Judge every network on validation rows with these weights."""
+    """Validation every network on validation rows with these weights."""
     rows = len(order.weight) + np.arange(len(weight))
     return replace(
         no_validation(order, n_networks),
-        held=[rows[weight > 0]] * n_networks,
+        val=[rows[weight > 0]] * n_networks,
         weight=np.r_[order.weight, weight / weight.mean()],
         twins=rows,
     )
@@ -91,7 +91,7 @@ def given_splits(
         return no_validation(order, n_networks or len(masks))
     places = np.arange(-(n_networks or len(pairs)), 0) % len(pairs)
     train, held = zip(*(pairs[place] for place in places), strict=True)
-    return replace(no_validation(order, 0), train=[*train, rows], held=list(held))
+    return replace(no_validation(order, 0), train=[*train, rows], val=list(held))
 
 
 def with_regions(order: Order, table: Table, classes: np.ndarray) -> Order:
@@ -130,7 +130,7 @@ def random_folds(
     return replace(
         no_validation(order, 0),
         train=[*(rows[folds != fold] for fold in range(n_networks)), rows],
-        held=[rows[folds == fold] for fold in range(n_networks)],
+        val=[rows[folds == fold] for fold in range(n_networks)],
     )
 
 

@@ -17,7 +17,7 @@ from .. import _tuning as tuning
 from .._data.cells import Cells
 from .._data.clocks import DAY
 from .._data.matrices import dense_columns, each_column
-from .._engine.monotone import MUTED
+from .._engine.network import MUTED
 from .._engine.statistics import MAX_RANGE
 from .operations import Linear, Operation
 

@@ -15,7 +15,7 @@ from .._data.matrices import joined
 from .._data.schema import Schema
 from .._data.table import Table
 from .._engine.insertion import Layout
-from .._engine.monotone import MUTED
+from .._engine.network import MUTED
 from .._limits import MAX_MAGNITUDE
 from .operations import Operation
 

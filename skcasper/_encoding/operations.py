@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
 from .._data.matrices import dense_columns
-from .._engine.monotone import MUTED
+from .._engine.network import MUTED
 
 # A value this close to a kink lies on it but for rounding.
 ON_KINK = 1e-9

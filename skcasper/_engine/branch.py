@@ -5,16 +5,61 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .data import Data
-from .insertion import Layout
+from .insertion import Blocks, Layout
 from .network import Network
-from .recipes import Recipe
-from .solvers.base import Ending, Plan
-from .stage import Job, Outcome
+from .solver import Job, Plan, Solver
+from .workers import Outcome
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a branch reads, what it inserts, how it trains and how far it may grow.
+
+    Attributes
+    ----------
+    name : str
+    design : str
+        The encoding of the table that the branch reads.
+    blocks : Blocks
+    solver : Solver
+    max_hidden : int
+    patience : int
+        Growth ends after this many stages in a row without a held-out gain. With 0
+        it goes past the first block only on a plateau.
+    plateau : int
+        The last stage up to which growth goes on although nothing has been learnt.
+    pool_size : int
+    refit : {"never", "if useful", "always"}
+        Whether the chosen networks finally learn the rows that they held out. The solver
+        says what is useful.
+    max_weights : int or None
+        Growth ends before a network would have more links than this.
+    """
+
+    name: str
+    design: str
+    blocks: Blocks
+    solver: Solver
+    max_hidden: int
+    patience: int
+    plateau: int
+    pool_size: int = 1
+    refit: Literal["never", "if useful", "always"] = "never"
+    max_weights: int | None = None
+
+    def sizes(self) -> list[int]:
+        """Return the number of hidden neurons at each stage."""
+        widths = self.blocks.widths
+        sizes = [min(self.blocks.n_initial, self.max_hidden)]
+        while sizes[-1] < self.max_hidden:
+            width = widths[min(len(sizes), len(widths)) - 1]
+            sizes.append(min(sizes[-1] + width, self.max_hidden))
+        return sizes
 
 
 @dataclass(frozen=True)
@@ -25,7 +70,7 @@ class Stage:
     n_epochs: list[int]
     stop: list[str]
     train_loss: list[float]
-    held_loss: list[float]
+    val_loss: list[float]
     # Epochs of all candidates, not only of those that were kept.
     n_spent: int
 
@@ -33,12 +78,6 @@ class Stage:
     def overfitted(self) -> bool:
         """Whether most of the networks stopped because their held-out loss rose."""
         return 2 * self.stop.count("overfit") > len(self.stop)
-
-    @property
-    def ending(self) -> Ending:
-        """How the networks ended, on average."""
-        stop = "overfit" if self.overfitted else self.stop[0]
-        return Ending(round(np.mean(self.n_epochs)), stop)
 
 
 @dataclass(eq=False)
@@ -74,7 +113,7 @@ class Branch:
         """The hidden neurons grown by each stage, without a trunk's."""
         return self.recipe.sizes()
 
-    def next_job(self, **occasion: Any) -> Job:
+    def next_job(self, **context: Any) -> Job:
         """Return the candidates of the next stage, ready to train."""
         number = len(self.stages)
         folds = list(range(self.data.n_networks))
@@ -83,7 +122,7 @@ class Branch:
                 known, folds, self._streams(folds, 0), "initial", max_epochs=0
             )
         if number:
-            return self.insertion_job(number, **occasion)
+            return self.insertion_job(number, **context)
         streams = self._streams(folds, 1)
         n_inputs = self.data.designs[self.recipe.design].shape[1]
         network = self.recipe.blocks.initial_network(
@@ -91,16 +130,16 @@ class Branch:
         )
         return self._job(network, folds, streams, "initial")
 
-    def insertion_job(self, number: int, **occasion: Any) -> Job:
+    def insertion_job(self, number: int, **context: Any) -> Job:
         """Return the pools of stage ``number``: the stage before, with a new block."""
         folds = np.arange(self.data.n_networks).repeat(self.recipe.pool_size).tolist()
         streams = self._streams(folds, 1 + number)
         pool = self.stages[number - 1].network.take(folds)
         width = self.sizes[number] - self.sizes[number - 1]
         network = self.recipe.blocks.insert(pool, width, self.layout, streams)
-        return self._job(network, folds, streams, "inserted", **occasion)
+        return self._job(network, folds, streams, "inserted", **context)
 
-    def closing_job(self, number: int, **occasion: Any) -> Job | None:
+    def closing_job(self, number: int, **context: Any) -> Job | None:
         """Return the last training, if any, of the stage that the model uses."""
         is_trunk = self.trunk is not None and not number
         if self.recipe.refit == "never" or is_trunk or not self._has_folds:
@@ -108,9 +147,12 @@ class Branch:
         stage = self.stages[number]
         folds = [-1] * self.data.n_networks
         streams = self._streams(folds, 0)
-        before = stage.ending
-        occasion |= {"before": before, "required": self.recipe.refit == "always"}
-        return self._job(stage.network, folds, streams, "refit", **occasion)
+        context |= {
+            "epochs_before": round(np.mean(stage.n_epochs)),
+            "overfitted": stage.overfitted,
+            "required": self.recipe.refit == "always",
+        }
+        return self._job(stage.network, folds, streams, "refit", **context)
 
     @property
     def _has_folds(self) -> bool:
@@ -130,19 +172,19 @@ class Branch:
     def add_stage(self, job: Job, outcomes: list[Outcome]) -> list[np.ndarray]:
         """Record a stage, and return its networks' raw scores on their held-out rows."""
         network, kept = self.winners(job, outcomes)
-        raws = [outcome.held_raw for outcome in kept if outcome.held_raw is not None]
+        raws = [outcome.val_raw for outcome in kept if outcome.val_raw is not None]
         stage = Stage(
             network=network,
             n_epochs=[outcome.n_epochs for outcome in kept],
             stop=[outcome.stop for outcome in kept],
             train_loss=[outcome.train_loss for outcome in kept],
-            held_loss=list(map(self.data.mean_loss, raws, self.data.held))
+            val_loss=list(map(self.data.mean_loss, raws, self.data.val))
             or [np.nan] * len(kept),
             n_spent=sum(outcome.n_epochs for outcome in outcomes),
         )
         if self._known():
             old = self.earlier[len(self.stages)]
-            stage = replace(old, train_loss=stage.train_loss, held_loss=stage.held_loss)
+            stage = replace(old, train_loss=stage.train_loss, val_loss=stage.val_loss)
         else:
             self.earlier = ()
         self.stages.append(stage)
@@ -184,12 +226,12 @@ class Branch:
         folds: list[int],
         streams: list[np.random.Generator],
         phase: Any,
-        **occasion: Any,
+        **context: Any,
     ) -> Job:
         solver = self.recipe.solver
         n_rows = max(len(self.data.train[fold]) for fold in folds)
         n_rows = min(n_rows, solver.max_rows or n_rows)
-        plan = Plan(self.recipe.design, self.layout, phase, n_rows, **occasion)
+        plan = Plan(self.recipe.design, self.layout, phase, n_rows, **context)
         return Job(solver, plan, network, folds, streams)
 
 

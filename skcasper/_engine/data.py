@@ -12,8 +12,7 @@ from scipy import sparse
 
 from .kernel import Kernel, tile_rows
 from .losses import INVERSE_LINKS, Loss
-from .monotone import Bounds
-from .network import Network
+from .network import Bounds, Network
 
 # Rows enough to tell how much an input or a target varies.
 SOME_ROWS = 1000
@@ -53,7 +52,7 @@ class Data:
     train : list of int ndarray
         The rows on which each network trains, in random order. One more entry, the
         last, has all the rows that any network may train on.
-    held : list of int ndarray
+    val : list of int ndarray
         The rows that each network holds out. Empty if there are none.
     overlays : dict of str to list of Overlay
         Some designs' inputs that differ by fold. The design has zeros in their place.
@@ -66,7 +65,7 @@ class Data:
     weight: np.ndarray
     loss: Loss
     train: list[np.ndarray]
-    held: list[np.ndarray]
+    val: list[np.ndarray]
     overlays: dict[str, list[Overlay]] = field(default_factory=dict)
     signs: dict[str, np.ndarray] = field(default_factory=dict)
 

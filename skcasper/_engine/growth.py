@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .committee import Committee
+from .ensemble import Ensemble
 from .selection import Selection
 from .workers import Runner
 
@@ -22,13 +22,13 @@ class Growth:
     ----------
     selection : Selection
     branches : list of Branch
-    committees : list of Committee
+    ensembles : list of Ensemble
         The best model after each stage.
     """
 
     def __init__(self, selection: Selection, deadline: float = np.inf) -> None:
         self.selection, self.branches = selection, selection.branches
-        self.committees: list[Committee] = []
+        self.ensembles: list[Ensemble] = []
         self._deadline = deadline
         self._n_closing_epochs = 0
 
@@ -49,14 +49,14 @@ class Growth:
     def grow(self, run: Runner) -> None:
         """Run one stage."""
         selection = self.selection
-        number = len(self.committees)
+        number = len(self.ensembles)
         growing = [branch for branch in self.branches if not branch.ended]
-        jobs = [b.next_job(**selection.occasion(b, number)) for b in growing]
+        jobs = [b.next_job(**selection.context(b, number)) for b in growing]
         seconds = self._deadline - time.perf_counter()
         results = run(jobs, seconds if number else max(seconds, FIRST_STAGE_SECONDS))
         for branch, job, outcomes in zip(growing, jobs, results, strict=True):
             selection.review(branch, branch.add_stage(job, outcomes))
-        self.committees.append(selection.choose(number))
+        self.ensembles.append(selection.choose(number))
         late = "max_time" if time.perf_counter() > self._deadline else None
         for branch in growing:
             branch.ended = branch.ended or late or selection.reason_to_end(branch)
@@ -68,14 +68,14 @@ class Growth:
         jobs = {}
         for place, branch in enumerate(selection.used if seconds > 0 else []):
             best = selection.best[branch]
-            occasion = selection.occasion(branch, best, closing=True)
-            if job := branch.closing_job(best, **occasion):
+            context = selection.context(branch, best, closing=True)
+            if job := branch.closing_job(best, **context):
                 jobs[place] = job
-        members = list(self.committees[-1].members)
+        members = list(self.ensembles[-1].members)
         results = run(list(jobs.values()), seconds)
         for (place, job), outcomes in zip(jobs.items(), results, strict=True):
             self._n_closing_epochs += sum(outcome.n_epochs for outcome in outcomes)
             network, kept = selection.used[place].winners(job, outcomes)
             if all(k.stop != "max_time" and np.isfinite(k.train_loss) for k in kept):
                 members[place] = replace(members[place], network=network)
-        self.committees[-1] = replace(self.committees[-1], members=tuple(members))
+        self.ensembles[-1] = replace(self.ensembles[-1], members=tuple(members))

@@ -51,9 +51,11 @@ class Kernel:
         Its dtype is that of all arithmetic.
     n_rows : int
         The height of every tile.
+    keeps_sums : bool
+        Whether ``sums``, shaped like ``units``, gets each unit's value before activation.
     """
 
-    def __init__(self, network: Network, n_rows: int) -> None:
+    def __init__(self, network: Network, n_rows: int, keeps_sums: bool = False) -> None:
         self.network = network
         weights, n_inputs = network.weights, network.n_inputs
         names = [name for _, name in network.blocks] + ["identity"]
@@ -62,6 +64,7 @@ class Kernel:
         self._links = network.links[n_inputs:]
 
         self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
+        self.sums = np.empty_like(self.units if keeps_sums else self.units[:0])
         widest = max(span.stop - span.start for span in self._spans)
         self._spare = np.empty_like(self.units[:widest])
         self.raw = self.units[network.n_hidden :]
@@ -89,6 +92,7 @@ class Kernel:
         ]
         return [
             *(sums if read.stop else []),
+            *([partial(np.copyto, self.sums[span], z)] if len(self.sums) else []),
             partial(ACTIVATIONS[activation].apply, z, spare),
         ]
 
@@ -121,6 +125,10 @@ class Kernel:
         else:
             for index, weights in enumerate(self.network.weights):
                 self.units[:, index] = (X @ weights[: X.shape[1]]).T
+        return self.activate()
+
+    def activate(self) -> np.ndarray:
+        """Finish a forward pass, once ``units`` has what each unit gets from the inputs."""
         for call in self._forward:
             call()
         return self.raw

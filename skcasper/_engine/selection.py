@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .blend import Blend, Judge
+from .. import _tuning as tuning
 from .branch import Branch
-from .committee import Committee, Member
+from .ensemble import Ensemble, Member
+from .validation import Blend, Validation
 
 # Below this share of a constant model's loss, what is left is the rounding of float32.
 EXACT = 1e-11
@@ -23,65 +23,21 @@ class HeldScores(NamedTuple):
     raw: np.ndarray  # (n_outputs, n_held)
 
 
-class Incumbent(NamedTuple):
+class Baseline(NamedTuple):
     """A trained model that is the first one, before anything has grown.
 
     Attributes
     ----------
-    committee : Committee
-    held_raws : list of list of ndarray
-        For each member and each entry of ``Data.held``, raw scores that are not optimistic.
+    ensemble : Ensemble
+    val_raws : list of list of ndarray
+        For each member and each entry of ``Data.val``, raw scores that are not optimistic.
     min_evidence : float
         Standard errors by which another model must beat it on those rows to replace it.
     """
 
-    committee: Committee
-    held_raws: list[list[np.ndarray]]
+    ensemble: Ensemble
+    val_raws: list[list[np.ndarray]]
     min_evidence: float
-
-
-@dataclass(frozen=True)
-class Criteria:
-    """What counts as progress on held-out rows.
-
-    Attributes
-    ----------
-    min_gain : float
-        The share by which a stage must lower the loss to be worth its neurons.
-    plateau : float
-        While the loss is above this share of a constant model's, growth is on a plateau:
-        stages train longer, and a lack of progress does not end it.
-    evidence : float
-        A smaller gain of this many standard errors ends a plateau too: the signal is weak.
-    by_heart : float
-        A branch whose training loss is below this share has learnt its rows by heart.
-        Longer training will not help it off a plateau.
-    """
-
-    min_gain: float
-    plateau: float
-    by_heart: float
-    evidence: float = np.inf
-
-
-@dataclass(frozen=True)
-class Blending:
-    """Which members a blend keeps.
-
-    Attributes
-    ----------
-    min_part : float
-        A member with less than this part of all shares is not worth its time to predict.
-    max_lag : float
-        A branch that the blend leaves out goes on only if two more stages at its present
-        pace would bring its loss within this factor of the blend's.
-    max_hidden : float
-        A bound on the grown neurons of all members together.
-    """
-
-    min_part: float
-    max_lag: float
-    max_hidden: float = np.inf
 
 
 class Selection:
@@ -92,28 +48,26 @@ class Selection:
     best : dict of Branch to int
         The stage that each branch puts forward.
     used : list of Branch
-        The branches in the last committee, in the order of its members.
-    keeps_incumbent : bool
-        Whether the last committee is the incumbent, unchanged.
+        The branches in the last ensemble, in the order of its members.
+    keeps_baseline : bool
+        Whether the last ensemble is the baseline, unchanged.
     """
 
     def __init__(
-        self, branches: list[Branch], incumbent: Incumbent | None = None
+        self, branches: list[Branch], baseline: Baseline | None = None
     ) -> None:
-        self.branches, self.incumbent = branches, incumbent
+        self.branches, self.baseline = branches, baseline
         self.best = dict.fromkeys(branches, 0)
         self.used: list[Branch] = []
-        self.keeps_incumbent = False
+        self.keeps_baseline = False
         self._unchanged = None
-        if incumbent:
+        if baseline:
             shares = [0.0] * len(branches) + [
-                m.share for m in incumbent.committee.members
+                m.share for m in baseline.ensemble.members
             ]
-            self._unchanged = Blend(
-                np.array(shares), incumbent.committee.offset, np.nan
-            )
+            self._unchanged = Blend(np.array(shares), baseline.ensemble.offset, np.nan)
 
-    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
+    def review(self, branch: Branch, val_raws: list[np.ndarray]) -> None:
         """Decide whether the branch's newest stage is its best."""
         stage = branch.stages[-1]
         best = branch.stages[self.best[branch]]
@@ -121,7 +75,7 @@ class Selection:
         if ("max_time" not in stage.stop or gained) and branch.ended != "non_finite":
             self.best[branch] = len(branch.stages) - 1
 
-    def choose(self, number: int) -> Committee:
+    def choose(self, number: int) -> Ensemble:
         """Return the best model after stage ``number``."""
         members = [
             Member(
@@ -132,21 +86,19 @@ class Selection:
             )
             for branch, best in self.best.items()
         ]
-        members += self.incumbent.committee.members if self.incumbent else ()
+        members += self.baseline.ensemble.members if self.baseline else ()
         blend = (
             self._unchanged if self._unchanged and not number else self._weigh(members)
         )
         self._note(blend, number)
-        self.keeps_incumbent = blend is self._unchanged
+        self.keeps_baseline = blend is self._unchanged
         shares = blend.shares.tolist()
         self.used = [
             b for b, share in zip(self.branches, shares, strict=False) if share
         ]
-        pairs = zip(members, shares, strict=True)
-        kept = tuple(replace(member, share=share) for member, share in pairs if share)
-        return Committee(kept, blend.offset)
+        return blend.ensemble(members)
 
-    def occasion(
+    def context(
         self, branch: Branch, number: int, closing: bool = False
     ) -> dict[str, Any]:
         """Return what the `Plan` of the branch's stage ``number`` says about progress."""
@@ -160,7 +112,7 @@ class Selection:
         return None
 
     def held_out(self) -> HeldScores | None:
-        """Return the last committee's raw scores for any held-out rows."""
+        """Return the last ensemble's raw scores for any held-out rows."""
         return None
 
     def _weigh(self, members: list[Member]) -> Blend:
@@ -172,40 +124,54 @@ class Selection:
 
 
 class BestStage(Selection):
-    """The model is the first branch's stage of lowest held-out loss."""
+    """The model is the first branch's stage of lowest validation loss.
 
-    def __init__(
-        self, branches: list[Branch], incumbent: Incumbent | None, criteria: Criteria
-    ) -> None:
-        super().__init__(branches, incumbent)
-        self._criteria = criteria
-        self._judge = Judge(branches[0].data)
+    Attributes
+    ----------
+    min_gain : float
+        The share by which a stage must lower the loss to be worth its neurons.
+    plateau : float
+        While the loss is above this share of a constant model's, growth is on a plateau:
+        stages train longer, and a lack of progress does not end it.
+    evidence : float
+        A smaller gain of this many standard errors ends a plateau too: the signal is weak.
+    """
+
+    min_gain, plateau, evidence = 0.003, 0.9, np.inf
+
+    def __init__(self, branches: list[Branch], baseline: Baseline | None) -> None:
+        super().__init__(branches, baseline)
+        self._blend = Blend(np.zeros(0), branches[0].data.constant, np.nan)
+        self._validation = Validation(branches[0].data)
         # Each branch's loss at every stage, and the raw scores of its best one.
         self._losses: dict[Branch, list[float]] = {branch: [] for branch in branches}
         self._raws: dict[Branch, np.ndarray] = {}
-        self._incumbent_raws = list(
-            map(self._judge.pool, incumbent.held_raws if incumbent else [])
+        self._baseline_raws = list(
+            map(self._validation.pool, baseline.val_raws if baseline else [])
         )
         self._loss = np.inf
         self._plateau_ended = np.inf
 
-    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
-        judge, losses = self._judge, self._losses[branch]
-        raw = judge.pool(held_raws)
-        losses.append(self._stage_loss(judge.sample(raw)))
-        best = judge.sample(self._raws.setdefault(branch, raw))
+    def review(self, branch: Branch, val_raws: list[np.ndarray]) -> None:
+        validation, losses = self._validation, self._losses[branch]
+        raw = validation.pool(val_raws)
+        losses.append(self._stage_loss(validation.sample(raw)))
+        best = validation.sample(self._raws.setdefault(branch, raw))
         gain = losses[self.best[branch]] - losses[-1]
-        if gain > self._criteria.min_gain * judge.typical_loss(best):
+        if gain > self.min_gain * validation.typical_loss(best):
             self.best[branch], self._raws[branch] = len(losses) - 1, raw
 
     def held_out(self) -> HeldScores:
-        return HeldScores(self._judge.rows, self._blend.apply(self._held_raws()))
+        return HeldScores(self._validation.rows, self._blend.apply(self._val_raws()))
 
-    def occasion(
+    def context(
         self, branch: Branch, number: int, closing: bool = False
     ) -> dict[str, Any]:
-        baseline = self._judge.baseline + 1e-30
-        left = min([baseline, *self._losses[branch][: number + closing]]) / baseline
+        constant_loss = self._validation.constant_loss + 1e-30
+        left = (
+            min([constant_loss, *self._losses[branch][: number + closing]])
+            / constant_loss
+        )
         plateau = self._on_plateau(branch, number)
         # Before the first block, and on a plateau, the loss says nothing about the noise.
         unknown = (plateau or not number) and not closing
@@ -217,11 +183,11 @@ class BestStage(Selection):
         if not 2 <= number <= min(self._plateau_ended, branch.recipe.plateau):
             return False
         learnt = np.mean(branch.stages[number - 1].train_loss)
-        return bool(learnt > self._criteria.by_heart * self._judge.baseline)
+        return bool(learnt > tuning.BY_HEART * self._validation.constant_loss)
 
     def reason_to_end(self, branch: Branch) -> str | None:
         number = len(branch.stages) - 1
-        if self._loss <= EXACT * self._judge.baseline:
+        if self._loss <= EXACT * self._validation.constant_loss:
             return "exact"
         if not number or self._on_plateau(branch, number + 1):
             return None
@@ -238,41 +204,43 @@ class BestStage(Selection):
         return "outpaced" if self._outpaced(branch) else None
 
     def _stage_loss(self, raw: np.ndarray) -> float:
-        return self._judge.loss(raw)
+        return self._validation.loss(raw)
 
     def _outpaced(self, branch: Branch) -> bool:
         return False
 
-    def _held_raws(self) -> list[np.ndarray]:
+    def _val_raws(self) -> list[np.ndarray]:
         """Return the held-out raw scores of each member that `choose` may keep."""
         raws = [self._raws[branch] for branch in self.branches]
-        return raws + self._incumbent_raws
+        return raws + self._baseline_raws
 
     def _samples(self) -> list[np.ndarray]:
-        return list(map(self._judge.sample, self._held_raws()))
+        return list(map(self._validation.sample, self._val_raws()))
 
     def _weigh(self, members: list[Member]) -> Blend:
-        blend, optimism = self._propose(members)
         raws = self._samples()
-        if not (self.incumbent and self._unchanged):
+        blend, optimism = self._propose(members, raws)
+        if not (self.baseline and self._unchanged):
             return blend
-        evidence = self._judge.evidence(
+        evidence = self._validation.evidence(
             blend.apply(raws), self._unchanged.apply(raws), optimism
         )
-        return self._unchanged if evidence < self.incumbent.min_evidence else blend
+        return self._unchanged if evidence < self.baseline.min_evidence else blend
 
-    def _propose(self, members: list[Member]) -> tuple[Blend, float]:
+    def _propose(
+        self, members: list[Member], raws: list[np.ndarray]
+    ) -> tuple[Blend, float]:
         """Return a blend, and by how much its held-out loss is too low."""
         return super()._weigh(members), 0.0
 
     def _note(self, blend: Blend, number: int) -> None:
         raw = blend.apply(self._samples())
-        self._blend, self._loss = blend, self._judge.loss(raw)
-        criteria, judge = self._criteria, self._judge
+        self._blend, self._loss = blend, self._validation.loss(raw)
+        validation = self._validation
         constant = np.broadcast_to(self.branches[0].data.constant[:, None], raw.shape)
         if (
-            self._loss < criteria.plateau * judge.baseline
-            or judge.evidence(raw, constant) > criteria.evidence
+            self._loss < self.plateau * validation.constant_loss
+            or validation.evidence(raw, constant) > self.evidence
         ):
             self._plateau_ended = min(self._plateau_ended, number)
 
@@ -280,49 +248,46 @@ class BestStage(Selection):
 class Blended(BestStage):
     """The model weighs every branch's best stage, for the lowest held-out loss."""
 
+    min_gain, plateau, evidence = tuning.MIN_GAIN, tuning.PLATEAU, tuning.WEAK_EVIDENCE
+
     def __init__(
-        self,
-        branches: list[Branch],
-        incumbent: Incumbent | None,
-        criteria: Criteria,
-        blending: Blending,
+        self, branches: list[Branch], baseline: Baseline | None, max_hidden: float
     ) -> None:
-        super().__init__(branches, incumbent, criteria)
-        self._blending = blending
+        """``max_hidden`` bounds the grown neurons of all members together."""
+        super().__init__(branches, baseline)
+        self._max_hidden = max_hidden
         data = branches[0].data
         constant = Blend(np.zeros(len(branches)), data.constant, np.nan)
-        # The judge's smoothed targets hold a classifier's shares back already.
+        # The validation's smoothed targets hold a classifier's shares back already.
         self._constant = None if data.loss.classifies else constant
 
     def _stage_loss(self, raw: np.ndarray) -> float:
-        loss = self._judge.loss(raw)
-        return self._judge.fit([raw]).loss if np.isfinite(loss) else loss
+        loss = self._validation.loss(raw)
+        return self._validation.fit([raw]).loss if np.isfinite(loss) else loss
 
-    def _propose(self, members: list[Member]) -> tuple[Blend, float]:
-        judge = self._judge
-        raws = self._samples()
-        rules = self._blending
+    def _propose(
+        self, members: list[Member], raws: list[np.ndarray]
+    ) -> tuple[Blend, float]:
+        validation = self._validation
         sizes = np.array([member.n_grown for member in members])
-        blend = judge.choose(raws, sizes.tolist(), rules.max_hidden, rules.min_part)
+        blend = validation.choose(
+            raws, sizes.tolist(), self._max_hidden, tuning.MIN_SHARE
+        )
         raw = blend.apply(raws)
-        optimism = judge.optimism(blend, raw)
-        # The first branch has gone on from any incumbent, and needs no shares.
-        anchor = Selection._weigh(self, members) if self.incumbent else self._constant
-        if not anchor or sizes @ (blend.shares + anchor.shares > 0) > rules.max_hidden:
+        optimism = validation.optimism(blend, raw)
+        # The first branch has gone on from any baseline, and needs no shares.
+        anchor = Selection._weigh(self, members) if self.baseline else self._constant
+        if not anchor or sizes @ (blend.shares + anchor.shares > 0) > self._max_hidden:
             return blend, optimism
         # On few rows the blend leans on that, or on a constant, by as much of its own
         # gain as chance explains.
-        gain = judge.loss(anchor.apply(raws)) - judge.loss(raw)
-        chance = optimism if self.incumbent else CHOICES * optimism
+        gain = validation.loss(anchor.apply(raws)) - validation.loss(raw)
+        chance = optimism if self.baseline else CHOICES * optimism
         kept = 1 - chance / max(gain, chance)
-        kept = 1 if kept > 1 - rules.min_part else kept
-        shares = kept * blend.shares + (1 - kept) * anchor.shares
-        offset = kept * blend.offset + (1 - kept) * anchor.offset
-        return Blend(shares, offset, np.nan), kept * optimism
+        kept = 1 if kept > 1 - tuning.MIN_SHARE else kept
+        return blend.towards(anchor, kept), kept * optimism
 
     def _outpaced(self, branch: Branch) -> bool:
         before, now = self._losses[branch][-2:]
         foreseen = now * min(now / before, 1) ** 2
-        return (
-            branch not in self.used and foreseen > self._blending.max_lag * self._loss
-        )
+        return branch not in self.used and foreseen > tuning.MAX_LAG * self._loss

@@ -8,29 +8,22 @@ the inputs then give the change in the scores exactly, however sharp the neurons
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from .activations import ACTIVATIONS, FLAT_SPOT
+from .kernel import Kernel
 from .network import Network
 
 # Over a shorter step than this, a secant would be mostly rounding.
 MIN_STEP = 1e-7
 
 
-class _State(NamedTuple):
-    """Each neuron's argument and its value, of shape (n_networks, n_hidden, n_rows)."""
-
-    z: np.ndarray
-    a: np.ndarray
-
-
 class Slopes:
     """What a stack's hidden neurons add to its mean raw scores, as a function of *sums*.
 
     The sums are the inputs times ``entry``. They are far fewer than the inputs of a wide
-    table, and are never sparse.
+    table, and are never sparse. The networks' weights are float64.
 
     Attributes
     ----------
@@ -46,8 +39,8 @@ class Slopes:
         names = [name for _, name in network.blocks]
         self._blocks = list(zip(network.spans()[:-1], names, strict=True))
         (self._fed,) = np.nonzero(network.links[1:n_inputs, :n_hidden].any(axis=0))
-        to_hidden, to_outputs = np.split(network.weights.astype(float), [n_hidden], 2)
-        self._biases = to_hidden[:, 0, :, None]
+        self._network = network
+        to_hidden, to_outputs = np.split(network.weights, [n_hidden], axis=2)
         self._inner = to_hidden[:, n_inputs:]
         self._outgoing = to_outputs[:, n_inputs:] / len(network)
         self.entry = np.hstack(list(to_hidden[:, :n_inputs, self._fed]))
@@ -55,8 +48,7 @@ class Slopes:
 
     def raw(self, sums: np.ndarray) -> np.ndarray:
         """Return the shape (n_rows, n_outputs), with the biases, given (n_rows, n_sums)."""
-        added = self._forward(sums).a.swapaxes(1, 2) @ self._outgoing
-        return added.sum(axis=0) + self.direct[0]
+        return self._forward(sums).raw.mean(axis=1).T
 
     def at(self, sums: np.ndarray) -> np.ndarray:
         """Return the derivatives by the sums, of shape (n_outputs, n_rows, n_sums)."""
@@ -74,34 +66,32 @@ class Slopes:
         return np.divide(sum(self._backward(*step) for step in steps), n_steps)
 
     @np.errstate(over="ignore")  # as a saturated neuron does
-    def _forward(self, sums: np.ndarray) -> _State:
-        z = self._biases.repeat(len(sums), axis=2)
-        z[:, self._fed] += sums.T.reshape(len(z), len(self._fed), len(sums))
-        a = np.empty_like(z)
-        for span, name in self._blocks:
-            weights = self._inner[:, : span.start, span]
-            below = a[:, : span.start]
-            z[:, span] += weights.swapaxes(1, 2) @ below
-            a[:, span] = z[:, span]
-            ACTIVATIONS[name].apply(a[:, span], np.empty_like(a[:, span]))
-        return _State(z, a)
+    def _forward(self, sums: np.ndarray) -> Kernel:
+        network = self._network
+        kernel = Kernel(network, len(sums), keeps_sums=True)
+        kernel.units[:] = network.weights[:, 0].T[..., None]
+        by_network = sums.T.reshape(len(network), len(self._fed), len(sums))
+        kernel.units[self._fed] += by_network.swapaxes(0, 1)
+        kernel.activate()
+        return kernel
 
-    def _backward(self, start: _State, end: _State) -> np.ndarray:
-        n_networks, _, n_rows = end.z.shape
+    def _backward(self, start: Kernel, end: Kernel) -> np.ndarray:
+        """Carry every output back at once, by the secants between two passes."""
+        _, n_networks, n_rows = end.units.shape
         deltas = self._outgoing.transpose(2, 0, 1)[..., None].repeat(n_rows, axis=3)
         for span, name in reversed(self._blocks):
             weights = self._inner[:, : span.start, span]
             own = deltas[:, :, span]
-            own *= _secant(name, start, end, span)
+            own *= _secant(name, start, end, span).swapaxes(0, 1)
             deltas[:, :, : span.start] += weights @ own
         shape = len(deltas), n_networks * len(self._fed), n_rows
         return deltas[:, :, self._fed].reshape(shape).swapaxes(1, 2)
 
 
-def _secant(activation: str, start: _State, end: _State, span: slice) -> np.ndarray:
-    z, a = end.z[:, span], end.a[:, span]
+def _secant(activation: str, start: Kernel, end: Kernel, span: slice) -> np.ndarray:
+    z, a = end.sums[span], end.units[span]
     slope = np.empty_like(a)
     ACTIVATIONS[activation].slope(a, slope)
     slope -= FLAT_SPOT * (activation == "sigmoid")  # which only training wants
-    step = z - start.z[:, span]
-    return np.divide(a - start.a[:, span], step, slope, where=np.abs(step) > MIN_STEP)
+    step = z - start.sums[span]
+    return np.divide(a - start.units[span], step, slope, where=np.abs(step) > MIN_STEP)

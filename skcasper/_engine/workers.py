@@ -1,4 +1,4 @@
-"""Share each stage's candidates among joblib's workers."""
+"""Train and measure each stage's candidates, here or on joblib's workers."""
 
 from __future__ import annotations
 
@@ -8,13 +8,26 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from .data import Data
-from .stage import Job, Outcome, run_jobs
+from .solver import Job
+from .threads import single_threaded
+
+
+class Outcome(NamedTuple):
+    """One trained candidate."""
+
+    weights: np.ndarray  # (n_sources, n_units)
+    n_epochs: int
+    stop: str
+    train_loss: float
+    val_raw: np.ndarray | None  # (n_outputs, n_held)
+
 
 Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
 
@@ -22,6 +35,49 @@ Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
 # at once on a table with this many rows, and otherwise after a stage this long.
 MANY_ROWS = 10_000
 LONG_STAGE = 0.75
+
+
+def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outcome]]:
+    """Return an outcome per job and candidate, cutting training after ``seconds``."""
+    deadline = time.perf_counter() + seconds
+    with single_threaded(), np.errstate(all="ignore"):
+        return [
+            [
+                outcome
+                for stack in _stacks(job, data)
+                for outcome in _run(stack, data, deadline)
+            ]
+            for job in jobs
+        ]
+
+
+def _stacks(job: Job, data: Data) -> list[Job]:
+    """Split a job into the stacks that train in one call."""
+    network = job.network
+    dense = isinstance(data.designs[job.plan.design], np.ndarray)
+    size = job.solver.stack_size(network, job.plan) if dense else 1
+    parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
+    return [job.take(part.tolist()) for part in parts]
+
+
+def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
+    plan, network = job.plan, job.network
+    if bounds := data.bounds(plan.design, network):
+        bounds.reflect(network.weights)  # new ones are drawn with either sign
+    if plan.max_epochs != 0:
+        job.solver.train(job, data, deadline)
+
+    outcomes, val = [], job.val_rows(data)
+    for i, (one, rows) in enumerate(
+        zip(network.each(), job.train_rows(data), strict=True)
+    ):
+        seen = rows[: job.solver.n_measured(plan)]
+        loss = data.mean_loss(data.raw(plan.design, one, seen), seen)
+        raw = data.raw(plan.design, one, val[i]) if val else None
+        outcomes.append(
+            Outcome(one.weights[0], int(job.n_epochs[i]), job.stop[i], loss, raw)
+        )
+    return outcomes
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Trace a committee's raw scores back to the columns of X."""
+"""Trace an ensemble's raw scores back to the columns of X."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .._data.table import Table
 from .._encoding.derived import TfIdf
 from .._encoding.encoder import NUMBERS, Encoder, parts_of
 from .._encoding.operations import Linear, add_up
-from .._engine.committee import Committee, Member, refuse_overflow
+from .._engine.ensemble import Ensemble, Member, refuse_overflow
 from .._engine.slopes import Slopes
 
 # A tile has about this many slopes, and at most this many rows.
@@ -54,18 +54,18 @@ class Explainer:
         For each step that a member reads, the column of X behind each of its outputs.
     """
 
-    def __init__(self, schema: Schema, encoder: Encoder, committee: Committee) -> None:
+    def __init__(self, schema: Schema, encoder: Encoder, ensemble: Ensemble) -> None:
         self._schema = schema
         self._encoder = encoder
-        self._offset = committee.offset
-        self.n_outputs = len(committee.offset)
-        self._readers = [self._reader(member) for member in committee.members]
+        self._offset = ensemble.offset
+        self.n_outputs = len(ensemble.offset)
+        self._readers = [self._reader(member) for member in ensemble.members]
         self.columns = {
             name: encoder.steps[name].columns
             for reader in self._readers
             for name in reader.entries
         }
-        sizes = [len(m.network) * m.network.n_hidden for m in committee.members]
+        sizes = [len(m.network) * m.network.n_hidden for m in ensemble.members]
         self._n_neurons = max([1, *sizes])
 
     def _reader(self, member: Member) -> _Reader:

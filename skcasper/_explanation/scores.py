@@ -10,7 +10,7 @@ import numpy as np
 from .._data.columns import as_table_like
 from .._data.table import Table
 from .._data.targets import Classes, Quantities
-from .._engine.committee import refuse_overflow
+from .._engine.ensemble import refuse_overflow
 from .._limits import MAX_BYTES
 from .._model import Model
 from .explainer import Explainer

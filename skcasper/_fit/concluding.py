@@ -10,10 +10,10 @@ import numpy as np
 from .._data.fingerprints import fingerprints
 from .._engine.growth import Growth
 from .._engine.selection import HeldScores
+from .._engine.validation import Blend, calibration
 from .._explanation.summary import Summary
 from .._model import Checkpoint, Model
 from .._uncertainty.fitting import fit_uncertainty
-from .correction import correction
 from .preparing import Setup
 from .report import HeldOut, Report, report
 
@@ -38,21 +38,24 @@ def calibrate(setup: Setup, growth: Growth) -> HeldScores | None:
     held = growth.selection.held_out()
     logged = targets.loss.link == "log"
     validated = len(rows.samples) > 1
-    if growth.selection.keeps_incumbent or not (setup.variant.calibrates or logged):
+    if growth.selection.keeps_baseline or not (setup.variant.calibrates or logged):
         return held
-    model = Model(rows.schema, setup.encoder, targets.target, tuple(growth.committees))
+    model = Model(rows.schema, setup.encoder, targets.target, tuple(growth.ensembles))
     kept = folds.train[-1]
     if targets.loss.classifies:
         kept = kept[: CALIBRATION_VALUES // len(targets.y)]
     raw = model.raw(rows.samples[0].table, kept).T
     weight = folds.weight[kept] / folds.weight[kept].mean()
     # An offset that validation rows chose may know of a shift, and stays if it can.
-    found = correction(
+    found = calibration(
         raw, targets.y[:, kept], weight, targets.loss, logged or not validated
     )
-    growth.committees[-1] = found.apply(growth.committees[-1])
+    [factor], last = found.shares, growth.ensembles[-1]
+    shares = factor * np.array([member.share for member in last.members])
+    corrected = Blend(shares, factor * last.offset + found.offset, np.nan)
+    growth.ensembles[-1] = corrected.ensemble(last.members)
     if validated and held:  # these rows are scored by the model itself
-        return held._replace(raw=found.factor * held.raw + found.shift[:, None])
+        return held._replace(raw=found.apply([held.raw]))
     return held
 
 
@@ -65,13 +68,11 @@ def conclude(setup: Setup, growth: Growth, held: HeldScores | None) -> Fitted:
         judged, raw = setup.folds.spread(*held)
         score = setup.task.score(target, raw, sample.y[judged], sample.weight[judged])
         held_out = HeldOut(len(sample.y), judged, raw, float(score))
-    designs = {
-        design for committee in growth.committees for design in committee.designs
-    }
+    designs = {design for ensemble in growth.ensembles for design in ensemble.designs}
     model = Model(
-        rows.schema, setup.encoder.only(designs), target, tuple(growth.committees)
+        rows.schema, setup.encoder.only(designs), target, tuple(growth.ensembles)
     )
-    learnt = not (setup.earlier and growth.selection.keeps_incumbent)
+    learnt = not (setup.earlier and growth.selection.keeps_baseline)
     return Fitted(
         annotate(model, setup, held, learnt),
         _checkpoint(setup, growth, learnt),
@@ -113,4 +114,4 @@ def _checkpoint(setup: Setup, growth: Growth, learnt: bool) -> Checkpoint:
     if not setup.variant.settings.warm_start:
         return checkpoint
     stages = {branch.recipe.name: tuple(branch.stages) for branch in growth.branches}
-    return replace(checkpoint, stages=stages, first=growth.committees[0])
+    return replace(checkpoint, stages=stages, first=growth.ensembles[0])

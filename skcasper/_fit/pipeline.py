@@ -86,10 +86,8 @@ def learn(
     )
     if earlier:
         judged = rows.samples[-1].table
-        incumbent = earlier.incumbent(
-            judged, data.held, len(data.weight) - judged.n_rows
-        )
-        selection = variant.resume(problem, recipes, earlier, incumbent)
+        baseline = earlier.baseline(judged, data.val, len(data.weight) - judged.n_rows)
+        selection = variant.resume(problem, recipes, earlier, baseline)
     else:
         selection = variant.start(problem, recipes)
     setup = Setup(task, variant, rows, targets, folds, encoder, checkpoint, earlier)

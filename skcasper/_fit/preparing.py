@@ -22,8 +22,8 @@ from .._data.tasks import Targets, Task
 from .._encoding.encoder import Encoder, parts_of
 from .._encoding.fitting import EncoderFitter
 from .._encoding.operations import Ramp
+from .._engine.branch import Recipe
 from .._engine.data import Data, Overlay
-from .._engine.recipes import Recipe
 from .._model import Checkpoint
 from .._variants.base import Shape, Variant
 from .._variants.resuming import Earlier
@@ -163,7 +163,7 @@ def encode(
         weight,
         targets.loss,
         folds.train,
-        folds.held,
+        folds.val,
         overlays,
         signs,
     )
@@ -184,7 +184,7 @@ def _shape(encoder: Encoder, table: Table, targets: Targets, folds: Folds) -> Sh
         len(targets.y),
         targets.loss.classifies,
         len(folds.train) - 1,
-        bool(folds.held),
+        bool(folds.val),
         table.numbers.shape[1],
     )
 

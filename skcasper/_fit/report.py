@@ -42,7 +42,7 @@ class Report(NamedTuple):
 def report(growth: Growth, held_out: HeldOut | None, learnt: bool) -> Report:
     n_networks = growth.branches[0].data.n_networks
     return Report(
-        np.full(n_networks, growth.committees[-1].n_grown),
+        np.full(n_networks, growth.ensembles[-1].n_grown),
         growth.n_epochs,
         _history(growth),
         {branch.recipe.name: branch.ended or "callback" for branch in growth.branches},
@@ -62,7 +62,7 @@ def _history(growth: Growth) -> dict[str, np.ndarray]:
             "n_hidden": branch.sizes[number],
             "n_epochs": stage.n_epochs[index],
             "train_loss": stage.train_loss[index],
-            "val_loss": stage.held_loss[index],
+            "val_loss": stage.val_loss[index],
             "stop": stage.stop[index],
             "selected": branch in selection.used and number == selection.best[branch],
         }
@@ -75,14 +75,14 @@ def _history(growth: Growth) -> dict[str, np.ndarray]:
 
 def stage_line(growth: Growth, seconds: float) -> str:
     """Describe the stage that has just ended."""
-    number = len(growth.committees) - 1
+    number = len(growth.ensembles) - 1
     parts = []
     for branch in growth.branches:
         if len(branch.stages) > number:
             stage = branch.stages[-1]
             text = f"{branch.recipe.name}: {branch.sizes[number]} hidden"
             text += f", train loss {np.mean(stage.train_loss):.4g}"
-            if branch.data.held:
-                text += f", held-out {np.mean(stage.held_loss):.4g}"
+            if branch.data.val:
+                text += f", held-out {np.mean(stage.val_loss):.4g}"
             parts.append(text + (f" (ends: {branch.ended})" if branch.ended else ""))
     return f"[stage {number}, {seconds:.1f} s] " + " | ".join(parts)

@@ -20,7 +20,7 @@ from .._encoding.derived import Calendar, TfIdf
 from .._encoding.encoder import Design, Encoder, Step
 from .._encoding.operations import Coalesce, Linear, Lookup, Ramp, SignedLog
 from .._engine.branch import Stage
-from .._engine.committee import Committee, Member
+from .._engine.ensemble import Ensemble, Member
 from .._engine.network import Network
 from .._explanation.summary import Summary
 from .._model import Checkpoint, Model
@@ -72,7 +72,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "quantiles": (Quantiles, "scale shape"),
     "regions": (Regions, "slots origin unit centres radii"),
     # Networks
-    "committee": (Committee, "members offset"),
+    "committee": (Ensemble, "members offset"),
     "member": (Member, "name view network share n_trunk"),
     "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent"),
     "network": (Network, "weights links blocks"),

@@ -128,7 +128,7 @@ def _spread(y: np.ndarray) -> float:
 def _parts(folds: Folds, rows: np.ndarray) -> np.ndarray:
     """Divide rows as the folds do, and so as ``groups`` and ``cv`` do."""
     parts = np.zeros(len(folds.weight), int)
-    for fold, own in enumerate(folds.held):
+    for fold, own in enumerate(folds.val):
         parts[own] = fold
     if np.ptp(parts[rows]):
         return parts[rows] % N_NOISE_PARTS

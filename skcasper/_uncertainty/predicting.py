@@ -29,7 +29,7 @@ def intervals(model: Model[Quantities], X: Any, coverage: float) -> np.ndarray:
         )
 
     def of_chunk(chunk: Table) -> np.ndarray:
-        raw, _ = model.moments(chunk)
+        raw = model.raw(chunk, np.arange(chunk.n_rows))
         return uncertainty.interval(chunk, raw, level)
 
     bounds = model.over_chunks(X, of_chunk)

@@ -12,17 +12,15 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._data.targets import Target
-from .._engine.branch import Branch, Stage
-from .._engine.committee import Committee
+from .._engine.branch import Branch, Recipe, Stage
 from .._engine.data import Data
+from .._engine.ensemble import Ensemble
 from .._engine.insertion import Layout
-from .._engine.recipes import Recipe
-from .._engine.selection import BestStage, Criteria, Incumbent, Selection
+from .._engine.selection import Baseline, BestStage, Selection
 from .._limits import MAX_BYTES
 from .._settings import Settings
 from .resuming import Earlier
 
-CRITERIA = Criteria(min_gain=0.003, plateau=0.9, by_heart=0.15)
 # One network of this size is past the limit on memory already.
 MAX_HIDDEN = 40_000
 
@@ -62,7 +60,7 @@ class Problem:
     n_given : int
         The rows of X.
     seed : int
-    first : Committee or None
+    first : Ensemble or None
         On a warm start, the earlier fit's first model.
     earlier : dict of str to sequence of Stage
         On a warm start, any stages that the earlier fit kept, by branch.
@@ -73,7 +71,7 @@ class Problem:
     target: Target
     n_given: int
     seed: int
-    first: Committee | None
+    first: Ensemble | None
     earlier: Mapping[str, Sequence[Stage]]
 
 
@@ -143,18 +141,18 @@ class Variant(ABC):
         problem: Problem,
         recipes: list[Recipe],
         earlier: Earlier,
-        incumbent: Incumbent,
+        baseline: Baseline,
     ) -> Selection:
         """Like `start`, for the result of `update_recipes`."""
         data = problem.data
-        branches = self.branches(problem, recipes if data.held else recipes[:1])
+        branches = self.branches(problem, recipes if data.val else recipes[:1])
         # With too few new rows to hold any out, nothing could show a gain.
-        grows = bool(data.held) or not self.holds_out
+        grows = bool(data.val) or not self.holds_out
         if earlier.leader:
             branches[0] = earlier.branch(recipes[0], data, problem.seed, grows)
         elif not grows:
             branches = self.branches(problem, [replace(recipes[0], max_hidden=0)])
-        return self.selection(branches, incumbent)
+        return self.selection(branches, baseline)
 
     def branches(
         self, problem: Problem, recipes: list[Recipe], kind: type[Branch] = Branch
@@ -170,12 +168,10 @@ class Variant(ABC):
             for number, recipe in enumerate(recipes)
         ]
 
-    def selection(
-        self, branches: list[Branch], incumbent: Incumbent | None
-    ) -> Selection:
-        if branches[0].data.held:
-            return BestStage(branches, incumbent, CRITERIA)
-        return Selection(branches, incumbent)
+    def selection(self, branches: list[Branch], baseline: Baseline | None) -> Selection:
+        if branches[0].data.val:
+            return BestStage(branches, baseline)
+        return Selection(branches, baseline)
 
     def _override(self, recipe: Recipe) -> Recipe:
         settings = self.settings

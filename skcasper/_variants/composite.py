@@ -9,12 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._data.schema import Schema
-from .._engine.branch import Branch
-from .._engine.committee import Committee, Member
+from .._engine.branch import Branch, Recipe
+from .._engine.ensemble import Ensemble, Member
 from .._engine.insertion import Layout
 from .._engine.network import Network
-from .._engine.recipes import Recipe
-from .._engine.selection import Incumbent, Selection
+from .._engine.selection import Baseline, Selection
 from .._settings import Settings
 from .auto import Auto, annealed, wide
 from .base import Problem, Shape, Variant, with_given
@@ -25,7 +24,7 @@ TRUNK_STEP = 0.002
 # The graft has no learnt scales to speed up its new weights.
 GRAFT_STEP = 0.02
 # More than this would wear the trunk away.
-GRAFT_SHRINKAGE = 0.3
+GRAFT_DECAY = 0.3
 
 
 class Composite(Variant):
@@ -83,14 +82,14 @@ class Composite(Variant):
         first.layout = Layout(
             network.n_inputs, network.n_hidden, self.trunk.n_read or 0
         )
-        held_raws = [
+        val_raws = [
             data.raw("trunk", starts.take([fold]), data.seen_by(fold, held))
-            for fold, held in enumerate(data.held)
+            for fold, held in enumerate(data.val)
         ]
         member = Member("trunk", "trunk", network, n_trunk=network.n_hidden)
-        committee = Committee((member,), np.zeros(len(data.y)))
+        ensemble = Ensemble((member,), np.zeros(len(data.y)))
         return self.selection(
-            branches, Incumbent(committee, [held_raws], self.min_evidence)
+            branches, Baseline(ensemble, [val_raws], self.min_evidence)
         )
 
 
@@ -104,20 +103,19 @@ class AutoComposite(Composite, Auto):
         steps = solver.steps._replace(
             initial=0.0, incoming=GRAFT_STEP, trunk=TRUNK_STEP if step is None else step
         )
-        shrinkage = solver.shrinkage._replace(most=GRAFT_SHRINKAGE)
         blocks = replace(recipe.blocks, connect=True)
         graft = replace(
             recipe,
             name="graft",
             design="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
-            solver=replace(solver, steps=steps, shrinkage=shrinkage, smoothing=0.0),
+            solver=replace(solver, steps=steps, max_decay=GRAFT_DECAY, smoothing=0.0),
             max_hidden=recipe.max_hidden // 2,
         )
         return [graft, *super().all_recipes(shape)]
 
     def start(self, problem: Problem, recipes: list[Recipe]) -> Selection:
-        if self.settings.early_stopping and not problem.data.held:
+        if self.settings.early_stopping and not problem.data.val:
             # Too few rows to hold any out, so nothing could show a gain over the trunk.
             recipes = [replace(recipes[0], max_hidden=0)]
         return self.graft(

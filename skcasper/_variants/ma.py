@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.folds import strata, stratified
-from .._engine.branch import Branch
+from .._engine.branch import Branch, Recipe
+from .._engine.descent import Steps
 from .._engine.insertion import Blocks, FanIn, Layout
 from .._engine.network import Network
-from .._engine.recipes import Recipe
-from .._engine.selection import Incumbent, Selection
-from .._engine.solvers.base import Plan
-from .._engine.solvers.descent import Steps
-from .._engine.solvers.published import PlainAdam, ProgressiveRmsprop
-from .._engine.stage import Job, run_jobs
+from .._engine.published import PlainAdam, ProgressiveRmsprop
+from .._engine.selection import Baseline, Selection
+from .._engine.solver import Job, Plan
+from .._engine.workers import run_jobs
 from .base import Problem, Shape, with_given
 from .composite import Composite
 from .published import PATIENCE, PLATEAU
@@ -61,8 +60,8 @@ class State(NamedTuple):
 class MaBranch(Branch):
     """A branch with a budget of epochs, whose model is a state before the last one."""
 
-    def next_job(self, **occasion: Any) -> Job:
-        job = super().next_job(**occasion)
+    def next_job(self, **context: Any) -> Job:
+        job = super().next_job(**context)
         left = job.plan.bound(MAX_EPOCHS - self._n_epochs())
         return replace(job, plan=replace(job.plan, max_epochs=left))
 
@@ -71,20 +70,16 @@ class MaBranch(Branch):
             "max_epochs" if self._n_epochs() >= MAX_EPOCHS else None
         )
 
-    def closing_job(self, number: int, **occasion: Any) -> Job | None:
+    def closing_job(self, number: int, **context: Any) -> Job | None:
         if not (saved := self.saved_state()):
-            return super().closing_job(number, **occasion)
+            return super().closing_job(number, **context)
         # Training is deterministic, so a shorter run of a stage gives an earlier state.
         return self.insertion_job(saved.stage, max_epochs=saved.n_epochs)
 
     def saved_state(self) -> State | None:
         """Return the state that is the model, once training has reached a bound."""
         total = self._n_epochs()
-        if (
-            self.data.held
-            or not total
-            or self.ended not in ("max_hidden", "max_epochs")
-        ):
+        if self.data.val or not total or self.ended not in ("max_hidden", "max_epochs"):
             return None
         left = min(max(total - N_STATES, 0) + SAVED_STATE, total)
         number = 0
@@ -99,8 +94,8 @@ class MaBranch(Branch):
 class SavedStage(Selection):
     """The model is the newest stage and, in the end, that of the saved state."""
 
-    def review(self, branch: Branch, held_raws: list[np.ndarray]) -> None:
-        super().review(branch, held_raws)
+    def review(self, branch: Branch, val_raws: list[np.ndarray]) -> None:
+        super().review(branch, val_raws)
         if isinstance(branch, MaBranch) and (saved := branch.saved_state()):
             self.best[branch] = saved.stage
 
@@ -128,21 +123,19 @@ class Ma(Composite):
             rows = rows[~third]
             train, held = (
                 [own[~np.isin(own, rows)] for own in side]
-                for side in (data.train, data.held)
+                for side in (data.train, data.val)
             )
             if not all(map(len, train + held)):
                 raise ValueError(
                     "A split of cv has only rows that train the DNN. Use fewer splits."
                 )
-            problem = replace(problem, data=replace(data, train=train, held=held))
+            problem = replace(problem, data=replace(data, train=train, val=held))
         return self.graft(problem, self.branches(problem, recipes, MaBranch), rows)
 
-    def selection(
-        self, branches: list[Branch], incumbent: Incumbent | None
-    ) -> Selection:
-        if branches[0].data.held:
-            return super().selection(branches, incumbent)
-        return SavedStage(branches, incumbent)
+    def selection(self, branches: list[Branch], baseline: Baseline | None) -> Selection:
+        if branches[0].data.val:
+            return super().selection(branches, baseline)
+        return SavedStage(branches, baseline)
 
     def train_trunk(
         self, problem: Problem, trainer: Trainer, rows: np.ndarray
@@ -168,7 +161,7 @@ def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     plan = Plan("trunk", Layout(n_inputs), "initial", len(rows))
     [[outcome]] = run_jobs(
         [Job(DNN_SOLVER, plan, network, [0], [stream])],
-        replace(data, train=[rows, rows], held=[]),
+        replace(data, train=[rows, rows], val=[]),
         deadline - time.perf_counter(),
     )
     return replace(network, weights=outcome.weights[None])

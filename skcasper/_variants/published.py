@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .._engine.branch import Recipe
+from .._engine.descent import Steps
 from .._engine.insertion import Blocks, Uniform
-from .._engine.recipes import Recipe
-from .._engine.solvers.descent import Steps
-from .._engine.solvers.published import ProgressiveRprop, ProgressiveSarprop
+from .._engine.published import ProgressiveRprop, ProgressiveSarprop
 from .._settings import Settings
 from .base import Shape, Variant
 

@@ -11,14 +11,13 @@ import numpy as np
 from .._data.schema import Schema
 from .._data.table import Table
 from .._data.targets import Target
-from .._engine.branch import Branch
-from .._engine.committee import Committee, Member
+from .._engine.branch import Branch, Recipe
 from .._engine.data import Data
+from .._engine.ensemble import Ensemble, Member
 from .._engine.insertion import Layout
 from .._engine.network import Network
-from .._engine.recipes import Recipe
-from .._engine.selection import Incumbent
-from .._engine.stage import Job
+from .._engine.selection import Baseline
+from .._engine.solver import Job
 from .._model import Model
 
 # Standard errors by which rows must favour a new model over one that exists.
@@ -51,9 +50,9 @@ class Earlier:
     @staticmethod
     def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:
         """Return a model's last stage in the form that the attribute ``model`` needs."""
-        committee = model.stages[-1]
+        ensemble = model.stages[-1]
         matrix, shift = target.embedding(model.target)
-        used = model.encoder.only(committee.designs)
+        used = model.encoder.only(ensemble.designs)
         encoder, designs = used.renamed("earlier")
         members = tuple(
             replace(
@@ -61,9 +60,9 @@ class Earlier:
                 design=designs[member.design],
                 network=_mapped(member.network, matrix),
             )
-            for member in committee.members
+            for member in ensemble.members
         )
-        stage = Committee(members, committee.offset @ matrix + shift)
+        stage = Ensemble(members, ensemble.offset @ matrix + shift)
         adapted: Model[Any] = Model(schema, encoder, target, (stage,))
         if shift.any() or not np.array_equal(matrix, np.eye(len(matrix))):
             return adapted
@@ -75,15 +74,15 @@ class Earlier:
         )
 
     @property
-    def committee(self) -> Committee:
+    def ensemble(self) -> Ensemble:
         return self.model.stages[0]
 
     @cached_property
     def leader(self) -> Member | None:
         """The member whose training goes on: that of the largest share."""
-        if not self.committee.members:
+        if not self.ensemble.members:
             return None
-        member = max(self.committee.members, key=lambda member: member.share)
+        member = max(self.ensemble.members, key=lambda member: member.share)
         return replace(member, network=member.network.astype(np.float32))
 
     def branch(self, recipe: Recipe, data: Data, seed: int, grows: bool) -> Branch:
@@ -104,16 +103,16 @@ class Earlier:
         )
         return Resumed(recipe, data, layout, (seed, self.n_rows), starts, grows=grows)
 
-    def incumbent(self, table: Table, held: list[np.ndarray], first: int) -> Incumbent:
+    def baseline(self, table: Table, held: list[np.ndarray], first: int) -> Baseline:
         """Score the held-out rows, which ``table`` has, numbered from ``first``."""
-        zeros = np.zeros_like(self.committee.offset)
+        zeros = np.zeros_like(self.ensemble.offset)
         alone = (
-            Committee((replace(m, share=1.0),), zeros) for m in self.committee.members
+            Ensemble((replace(m, share=1.0),), zeros) for m in self.ensemble.members
         )
-        models = [replace(self.model, stages=(committee,)) for committee in alone]
+        models = [replace(self.model, stages=(ensemble,)) for ensemble in alone]
         raws = [[model.raw(table, rows - first).T for rows in held] for model in models]
         few = sum(map(len, held)) < MANY_JUDGES
-        return Incumbent(self.committee, raws, MIN_EVIDENCE * few)
+        return Baseline(self.ensemble, raws, MIN_EVIDENCE * few)
 
 
 @dataclass(eq=False)
@@ -127,12 +126,12 @@ class Resumed(Branch):
         sizes = self.recipe.sizes()
         return sizes[:1] + sizes if self.grows else sizes[:1]
 
-    def insertion_job(self, number: int, **occasion: Any) -> Job:
+    def insertion_job(self, number: int, **context: Any) -> Job:
         if number > 1:
-            return super().insertion_job(number, **occasion)
+            return super().insertion_job(number, **context)
         folds = list(range(self.data.n_networks))
         network = self.stages[0].network
-        return self._job(network, folds, self._streams(folds, 2), "refit", **occasion)
+        return self._job(network, folds, self._streams(folds, 2), "refit", **context)
 
 
 def _mapped(network: Network, matrix: np.ndarray) -> Network:

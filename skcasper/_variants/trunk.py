@@ -193,7 +193,7 @@ class Trainer:
         folds = data.train[:-1]
         own = trunk.astype(np.float32).take([0] * len(folds))
         if (
-            not any(np.isin(held, rows).any() for held in data.held)
+            not any(np.isin(held, rows).any() for held in data.val)
             or len(folds[0]) > ROWS_PER_WEIGHT * trunk.links.sum()
         ):
             return own

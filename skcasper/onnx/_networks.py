@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from .._data.targets import ABSENT_GAP, Classes, Quantities
 from .._engine.activations import LEAK
-from .._engine.committee import Committee, Member
+from .._engine.ensemble import Ensemble, Member
 from .._engine.losses import MAX_EXPONENT
 from .._model import Model
 from ._features import encode
@@ -61,9 +61,9 @@ def add_model(
 ) -> None:
     """Add the nodes that lead from the inputs to the outputs."""
     table = GraphTable(op, model.schema, inputs)
-    committee = model.stages[-1]
-    designs = encode(op, model.encoder, table, committee.designs)
-    raw = raw_scores(op, committee, designs, table.ones)
+    ensemble = model.stages[-1]
+    designs = encode(op, model.encoder, table, ensemble.designs)
+    raw = raw_scores(op, ensemble, designs, table.ones)
     if isinstance(model.target, Quantities):
         values = regress(op, model.target, raw)
     else:
@@ -73,11 +73,11 @@ def add_model(
 
 
 def raw_scores(
-    op: Graph, committee: Committee, designs: dict[str, str], ones: str
+    op: Graph, ensemble: Ensemble, designs: dict[str, str], ones: str
 ) -> str:
     """Return the raw scores, of shape (n_rows, n_outputs)."""
-    raw = op("Mul", ones, committee.offset)
-    for member in committee.members:
+    raw = op("Mul", ones, ensemble.offset)
+    for member in ensemble.members:
         scores = op(
             "Transpose", _scores(op, member, designs[member.design]), perm=[1, 2, 0]
         )

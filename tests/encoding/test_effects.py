@@ -19,7 +19,7 @@ def test_no_held_out_target_reaches_its_folds_inputs(rng):
     keys, y = rng.integers(1, 40, (600, 1)), rng.normal(size=(600, 1))
     y += keys % 3
     folds, changed = folds_of(y), y.copy()
-    changed[folds.held[1]] += rng.normal(size=(200, 1))
+    changed[folds.val[1]] += rng.normal(size=(200, 1))
     before, after = (
         fit_target_encoding(keys[:, 0], 41, t, folds)[1][..., 0] for t in (y, changed)
     )

@@ -1,51 +1,49 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from skcasper._engine.annealed import Annealed
 from skcasper._engine.data import Data
+from skcasper._engine.descent import Steps
 from skcasper._engine.insertion import Blocks, Layout, Silent
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan, Rows
-from skcasper._variants.auto import ANNEALED
+from skcasper._engine.solver import Job, Plan
 
 TRAIN, HELD = np.arange(100), np.arange(100, 400)
 X = np.c_[np.ones(400), np.random.default_rng(0).normal(size=(400, 20))].astype("f")
 NOISE = np.random.default_rng(1).normal(size=400)
+STEPS = Steps(0.04, 0.01, 0.01, 0.01, inner=0.45)
 LAYOUT = Layout(21, groups=np.arange(21))
 BLOCKS = Blocks("tanh", Silent(gain=1, bias=0.5, inner=1), depth=2)
 
 
-def train(y, seeds, held=HELD, **occasion):
+def train(y, seeds, held=HELD, **context):
     """Return trained networks, their endings and the first one's held-out loss."""
     streams = [np.random.default_rng(seed) for seed in seeds]
     linear = Network.linear(21, 1).take([0] * len(seeds))
     network = BLOCKS.insert(linear, 64, LAYOUT, streams)
     trains, weight = [TRAIN] * (len(seeds) + 1), np.ones(400, "f")
     data = Data({"X": X}, y[None].astype("f"), weight, SquaredError(), trains, [held])
-    solver = replace(ANNEALED, length=60, batch_size=25, plateau_length=1)
-    plan, rows = Plan("X", LAYOUT, "inserted", 100, **occasion), Rows(TRAIN, held)
-    endings = solver.train(network, data, plan, [rows] * len(seeds), streams, np.inf)
-    return (
-        network,
-        endings,
-        data.mean_loss(data.raw("X", network.take([0]), HELD), HELD),
-    )
+    solver = Annealed(length=60, batch_size=25, steps=STEPS, patience=0.17)
+    plan = Plan("X", LAYOUT, "inserted", 100, max_epochs=60, **context)
+    job = Job(solver, plan, network, [0] * len(seeds), streams)
+    solver.train(job, data, np.inf)
+    loss = data.mean_loss(data.raw("X", network.take([0]), HELD), HELD)
+    return network, list(zip(job.n_epochs, job.stop, strict=True)), loss
 
 
 def test_a_stage_that_overfits_ends_early_with_its_best_epoch():
-    _, [ending], loss = train(NOISE, [0])
-    assert ending.stop == "overfit"
-    assert ending.n_epochs < 30
+    _, [(n_epochs, stop)], loss = train(NOISE, [0])
+    assert stop == "overfit"
+    assert n_epochs < 30
     assert loss < 1.05 * 0.5 * np.mean(NOISE[HELD] ** 2)
 
 
-@pytest.mark.parametrize("occasion", [{"plateau": True}, {"held": HELD[:5]}])
-def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_judges(occasion):
-    _, [ending], loss = train(NOISE, [0], **occasion)
-    assert (ending.n_epochs, ending.stop) == (60, "max_epochs")
+@pytest.mark.parametrize("context", [{"plateau": True}, {"held": HELD[:5]}])
+def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_judges(context):
+    _, [ending], loss = train(NOISE, [0], **context)
+    assert ending == (60, "max_epochs")
     assert loss > 1.2 * 0.5 * np.mean(NOISE[HELD] ** 2)
 
 

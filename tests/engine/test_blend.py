@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skcasper._engine.blend import Judge
 from skcasper._engine.data import Data
 from skcasper._engine.losses import BinaryLogLoss, SquaredError
+from skcasper._engine.validation import Validation
 
 N_ROWS = 4000
 
@@ -17,7 +17,7 @@ def members():
 def judge(y, loss=None, weight=None):
     rows, weight = np.arange(N_ROWS), np.ones(N_ROWS) if weight is None else weight
     arrays = y.astype("f"), weight.astype("f")
-    return Judge(Data({}, *arrays, loss or SquaredError(), [rows, rows], [rows]))
+    return Validation(Data({}, *arrays, loss or SquaredError(), [rows, rows], [rows]))
 
 
 def test_a_blend_recovers_its_shares_and_none_is_negative(members):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skcasper._engine.insertion import Blocks, Layout, Silent
 from skcasper._engine.kernel import Kernel
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan
+from skcasper._engine.solver import Plan
 from skcasper._variants.ma import MA
 from skcasper._variants.published import CASPER, S_CASPER
 from skcasper._variants.trunk import layered

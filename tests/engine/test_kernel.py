@@ -122,6 +122,5 @@ def test_engine_imports_neither_scikit_learn_nor_the_estimators():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 assert "sklearn" not in ast.unparse(node), path
-                assert getattr(node, "level", 0) <= len(path.relative_to(root).parts), (
-                    path
-                )
+                outside = getattr(node, "level", 0) > 1
+                assert not outside or "import _tuning" in ast.unparse(node), path

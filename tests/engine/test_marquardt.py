@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
 from skcasper._engine.losses import SquaredError
+from skcasper._engine.marquardt import LeastSquares, Marquardt
 from skcasper._engine.network import Network
-from skcasper._engine.solvers.base import Plan, Rows
-from skcasper._engine.solvers.marquardt import Marquardt, Problem
+from skcasper._engine.solver import Job, Plan
 
 ROWS, PLAN = np.arange(200), Plan("plain", Layout(4), "initial", 200)
 
@@ -27,15 +27,9 @@ def data_of(X, y):
 
 
 def train(network, data, **options):
-    solver = Marquardt(
-        length=60,
-        first_ridge=0.1,
-        evidence_every=3,
-        tolerance=3e-3,
-        patience=3,
-        **options,
-    )
-    return solver.train(network, data, PLAN, [Rows(ROWS)], [], np.inf)[0]
+    job = Job(Marquardt(length=60, **options), PLAN, network, [0], [])
+    job.solver.train(job, data, np.inf)
+    return job
 
 
 def with_neurons(width):
@@ -47,7 +41,7 @@ def with_neurons(width):
 
 def test_a_fixed_ridge_gives_weighted_ridge_regression(X):
     data, network = data_of(X, X @ [3, 1, -2, 0.5]), Network.linear(4, 1)
-    assert train(network, data, weight_decay=50.0).stop == "stalled"
+    assert train(network, data, weight_decay=50.0).stop[0] == "stalled"
     weighted = X.T * data.weight
     expected = np.linalg.solve(
         weighted @ X + np.diag([0, 50, 50, 50]), weighted @ data.y[0]
@@ -57,7 +51,7 @@ def test_a_fixed_ridge_gives_weighted_ridge_regression(X):
 
 def test_the_gradient_and_the_matrix_match_differences_where_the_fit_is_exact(X):
     network = with_neurons(2)
-    problem = Problem(
+    problem = LeastSquares(
         network,
         data_of(X, data_of(X, X[:, 0]).raw("plain", network, ROWS)[0]),
         PLAN,

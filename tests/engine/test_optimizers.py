@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from skcasper._engine.solvers import optimizers
+from skcasper._engine import optimizers
+from skcasper._engine.annealed import ScaledAdam
 
 
 def run(optimizer, gradients, first_count=0):
@@ -64,8 +65,7 @@ def test_adam_corrects_its_bias():
 
 def scaled_adam(steps, n_updates, shrinkage=0.0, groups=None):
     steps = np.array(steps, np.float32)[:, None]
-    scaling = optimizers.Scaling(0.2, pull=0, power=0.25, lowest=0.2, highest=3)
-    return optimizers.ScaledAdam(steps, 1, n_updates, 0.5, shrinkage, scaling, groups)
+    return ScaledAdam(steps, 1, n_updates, 0.5, shrinkage, 0.0, groups)
 
 
 def test_shrinkage_spares_biases_and_frozen_weights():
@@ -81,5 +81,5 @@ def test_an_input_that_should_grow_takes_its_group_along():
     weights = np.ones((1, 4, 1), "f")
     for count in range(4):
         adam.update(weights, np.array([[[-1], [-1], [1], [0]]], "f"), count)
-    # Adam's first step moves each scale that has a gradient by 0.2 * 0.4.
-    assert_allclose(weights.ravel(), [1, 1.08**2, 0.92**2, 1.08], rtol=1e-5)
+    # Adam's first step moves each scale that has a gradient by 0.1 * 0.4.
+    assert_allclose(weights.ravel(), [1, 1.04**2, 0.96**2, 1.04], rtol=1e-5)

@@ -8,8 +8,8 @@ from skcasper._engine import kernel, losses
 from skcasper._engine.branch import Branch
 from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
-from skcasper._engine.solvers.objective import Batching, Objective
-from skcasper._engine.stage import run_jobs
+from skcasper._engine.objective import Batching, Objective
+from skcasper._engine.workers import run_jobs
 from skcasper._variants.published import S_CASPER, SP_CASPER
 
 

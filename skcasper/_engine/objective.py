@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data import Data, Tile, cut
-from ..kernel import Kernel, tile_rows
-from ..network import Network
+from .data import Data, Tile, cut
+from .kernel import Kernel, tile_rows
+from .network import Network
 
 # Mini-batches are gathered this many rows at a time, which saves calls.
 GATHERED_ROWS = 1200

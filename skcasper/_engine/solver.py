@@ -1,22 +1,22 @@
-"""What growth asks of a solver."""
+"""What growth asks of a solver: to train the candidates of one stage."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from ..data import Data
-from ..insertion import Layout
-from ..network import Network
+from .data import Data
+from .insertion import Layout
+from .network import Network
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The occasion on which some networks train.
+    """The context in which some networks train.
 
     Attributes
     ----------
@@ -32,9 +32,9 @@ class Plan:
     plateau : bool
         Whether nothing has been learnt yet, so that a longer stage may pay.
     noise : float
-        The branch's loss so far, on any held-out rows, as a share of a constant model's.
+        The branch's loss so far, on any validation rows, as a share of a constant model's.
         It is 0 where that says nothing about the noise.
-    before : Ending or None
+    epochs_before, overfitted : int or None, bool
         For a refit, how the stage that was chosen ended, on average.
     required : bool
         Whether a refit must train, as some rows may be in no fold's training.
@@ -48,7 +48,8 @@ class Plan:
     n_rows: int
     plateau: bool = False
     noise: float = 0.0
-    before: Ending | None = None
+    epochs_before: int | None = None
+    overfitted: bool = False
     required: bool = False
     max_epochs: int | None = None
 
@@ -56,18 +57,48 @@ class Plan:
         return n_epochs if self.max_epochs is None else min(n_epochs, self.max_epochs)
 
 
-class Rows(NamedTuple):
-    """The rows that one network trains on, and any that it holds out."""
+@dataclass
+class Job:
+    """A stack of candidates that train under one plan, and how far each has come.
 
-    train: np.ndarray
-    held: np.ndarray = np.empty(0, int)
+    Attributes
+    ----------
+    solver : Solver
+    plan : Plan
+    network : Network
+    folds : list of int
+        For each candidate, its entry in ``Data.train`` and ``Data.val``.
+    streams : list of Generator
+    n_epochs : int ndarray
+    stop : object ndarray
+        Each is "stalled", "overfit", "max_epochs", "max_time" or "untrained".
+    """
 
+    solver: Solver
+    plan: Plan
+    network: Network
+    folds: list[int]
+    streams: list[np.random.Generator]
 
-class Ending(NamedTuple):
-    """How long one network trained, and why it stopped."""
+    def __post_init__(self) -> None:
+        self.n_epochs = np.zeros(len(self.folds), int)
+        self.stop = np.full(len(self.folds), "untrained", object)
 
-    n_epochs: int
-    stop: str  # "stalled", "overfit", "max_epochs", "max_time" or "untrained"
+    def take(self, indices: Sequence[int]) -> Job:
+        """Return a job with copies of the candidates at ``indices``."""
+        return replace(
+            self,
+            network=self.network.take(indices),
+            folds=[self.folds[index] for index in indices],
+            streams=[self.streams[index] for index in indices],
+        )
+
+    def train_rows(self, data: Data) -> list[np.ndarray]:
+        return [data.seen_by(i, data.train[i][: self.plan.n_rows]) for i in self.folds]
+
+    def val_rows(self, data: Data) -> list[np.ndarray]:
+        """Return each candidate's validation rows, or an empty list if they have none."""
+        return [data.seen_by(i, data.val[i]) for i in self.folds if data.val and i >= 0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,16 +120,8 @@ class Solver(ABC):
     max_rows: int | None = None
 
     @abstractmethod
-    def train(
-        self,
-        network: Network,
-        data: Data,
-        plan: Plan,
-        rows: Sequence[Rows],
-        streams: Sequence[np.random.Generator],
-        deadline: float,
-    ) -> list[Ending]:
-        """Train a stack in place, each network on its own rows and random stream."""
+    def train(self, job: Job, data: Data, deadline: float) -> None:
+        """Train a job's networks in place, and note in it how each ended."""
 
     def stack_size(self, network: Network, plan: Plan) -> int:
         """Return how many networks on dense inputs are best trained in one call."""

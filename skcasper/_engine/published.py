@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..insertion import newest_group
-from ..network import Network
-from .base import Plan
+from .data import Data
 from .descent import Descent
+from .insertion import newest_group
+from .network import Network
 from .optimizers import Adam, Optimizer, Rmsprop, Rprop, Sarprop
+from .solver import Job, Plan
 
 
 def _n_grown(network: Network, plan: Plan) -> int:
@@ -29,10 +29,8 @@ class ProgressiveRprop(Descent):
     min_fall: float
     base: int = 0
 
-    def optimizer(
-        self, network: Network, plan: Plan, streams: Sequence[np.random.Generator]
-    ) -> Optimizer:
-        return Rprop(self.steps.per_weight(network, plan), len(network))
+    def optimizer(self, job: Job, data: Data) -> Optimizer:
+        return Rprop(self.step_sizes(job), len(job.network))
 
     def period(self, network: Network, plan: Plan) -> int:
         return self.base + self.length * _n_grown(network, plan)
@@ -45,13 +43,10 @@ class ProgressiveRprop(Descent):
 class ProgressiveSarprop(ProgressiveRprop):
     """S_CasPer's training (section 3): SARPROP for the new neuron, and a fixed period."""
 
-    def optimizer(
-        self, network: Network, plan: Plan, streams: Sequence[np.random.Generator]
-    ) -> Optimizer:
-        if plan.phase != "inserted":
-            return super().optimizer(network, plan, streams)
-        steps = self.steps.per_weight(network, plan)
-        return Sarprop(steps, newest_group(network), streams)
+    def optimizer(self, job: Job, data: Data) -> Optimizer:
+        if job.plan.phase != "inserted":
+            return super().optimizer(job, data)
+        return Sarprop(self.step_sizes(job), newest_group(job.network), job.streams)
 
     def period(self, network: Network, plan: Plan) -> int:
         return self.length
@@ -68,10 +63,8 @@ class ProgressiveRmsprop(Descent):
     base: int
     min_drop: float
 
-    def optimizer(
-        self, network: Network, plan: Plan, streams: Sequence[np.random.Generator]
-    ) -> Optimizer:
-        return Rmsprop(self.steps.per_weight(network, plan), len(network))
+    def optimizer(self, job: Job, data: Data) -> Optimizer:
+        return Rmsprop(self.step_sizes(job), len(job.network))
 
     def period(self, network: Network, plan: Plan) -> int:
         return self.base + self.length * _n_grown(network, plan)
@@ -84,7 +77,5 @@ class ProgressiveRmsprop(Descent):
 class PlainAdam(Descent):
     """The training of Ma's DNN (Table 2): ``length`` epochs at constant steps."""
 
-    def optimizer(
-        self, network: Network, plan: Plan, streams: Sequence[np.random.Generator]
-    ) -> Optimizer:
-        return Adam(self.steps.per_weight(network, plan), len(network))
+    def optimizer(self, job: Job, data: Data) -> Optimizer:
+        return Adam(self.step_sizes(job), len(job.network))

@@ -7,23 +7,23 @@ re-estimates as training goes. That switches off inputs that do not matter.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ..data import Data, cut
-from ..kernel import Kernel, tile_rows
-from ..network import Network
-from .base import Ending, Plan, Rows, Solver
+from .. import _tuning as tuning
+from .data import Data, cut
+from .kernel import Kernel, tile_rows
+from .network import Network
+from .solver import Job, Plan, Solver
 
 MAX_RETRIES = 10
 # Damping under which a weight does not move.
 PINNING = 1e12
 
 
-class Problem:
+class LeastSquares:
     """A network's loss as a function of the vector of its weights that are in use."""
 
     def __init__(
@@ -115,41 +115,24 @@ def _evidence_ridge(
 
 @dataclass(frozen=True, kw_only=True)
 class Marquardt(Solver):
-    """Makes up to ``length`` iterations. A ``weight_decay`` is a fixed ridge.
+    """Makes up to ``length`` iterations. A ``weight_decay`` is a fixed ridge."""
 
-    Attributes
-    ----------
-    first_ridge : float
-    evidence_every : int
-        Iterations between two estimates of the ridge.
-    tolerance, patience : float, int
-        Training stops after ``patience`` iterations in a row that each gain less than
-        this share of the noise.
-    """
+    def train(self, job: Job, data: Data, deadline: float) -> None:
+        job.n_epochs[0], job.stop[0] = self._iterate(job, data, deadline)
 
-    first_ridge: float
-    evidence_every: int
-    tolerance: float
-    patience: int
-
-    def train(
-        self,
-        network: Network,
-        data: Data,
-        plan: Plan,
-        rows: Sequence[Rows],
-        streams: Sequence[np.random.Generator],
-        deadline: float,
-    ) -> list[Ending]:
-        problem = Problem(network, data, plan, rows[0].train)
+    def _iterate(self, job: Job, data: Data, deadline: float) -> tuple[int, str]:
+        network, plan, [rows] = job.network, job.plan, job.train_rows(data)
+        problem = LeastSquares(network, data, plan, rows)
         max_iterations = plan.bound(self.length)
         groups = problem.groups()
         fixed = self.weight_decay
         low, high = problem.bounds
         vector = problem.matrix[problem.sources, problem.units].astype(float)
-        ridge = np.where(groups > 0, self.first_ridge if fixed is None else fixed, 0.0)
-        n_values = len(rows[0].train) * len(data.y)
-        every = self.evidence_every if network.n_hidden else 1
+        ridge = np.where(
+            groups > 0, tuning.FIRST_RIDGE if fixed is None else fixed, 0.0
+        )
+        n_values = len(rows) * len(data.y)
+        every = tuning.EVIDENCE_EVERY if network.n_hidden else 1
         loss = problem.value(vector)
         damping = 1.0
         n_small = 0
@@ -184,16 +167,18 @@ class Marquardt(Solver):
                 damping *= 4
             else:
                 problem.value(vector)
-                return [Ending(iteration, "stalled")]
+                return iteration, "stalled"
             vector -= step
             # Nielsen's rule: trust the quadratic model as far as it predicted the gain.
             predicted = 0.5 * step @ (gradient + damping * step)
             damping *= max(0.2, 1 - (2 * min(gain / predicted, 1) - 1) ** 3)
             n_small = (
-                n_small + 1 if gain < self.tolerance * n_values * dispersion else 0
+                n_small + 1
+                if gain < tuning.MARQUARDT_TOLERANCE * n_values * dispersion
+                else 0
             )
-            if n_small == self.patience:
-                return [Ending(iteration, "stalled")]
+            if n_small == tuning.MARQUARDT_PATIENCE:
+                return iteration, "stalled"
             if time.perf_counter() > deadline:
-                return [Ending(iteration, "max_time")]
-        return [Ending(max_iterations, "max_epochs")]
+                return iteration, "max_time"
+        return max_iterations, "max_epochs"

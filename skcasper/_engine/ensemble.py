@@ -38,7 +38,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Committee:
+class Ensemble:
     """The raw score ``offset + sum(share * member)``; ``offset`` is (n_outputs,)."""
 
     members: tuple[Member, ...]
@@ -54,10 +54,10 @@ class Committee:
 
 
 class Scorer:
-    """The buffers for passing tiles through a committee, for one thread at a time."""
+    """The buffers for passing tiles through an ensemble, for one thread at a time."""
 
-    def __init__(self, committee: Committee) -> None:
-        self.committee = committee
+    def __init__(self, ensemble: Ensemble) -> None:
+        self.ensemble = ensemble
         self._fitted_to: tuple[int, Any] | None = None
         self._kernels: list[Kernel] = []
 
@@ -66,7 +66,7 @@ class Scorer:
 
         The arithmetic has the precision of the designs.
         """
-        raw = np.repeat(self.committee.offset[:, None], n_rows, axis=1)
+        raw = np.repeat(self.ensemble.offset[:, None], n_rows, axis=1)
         for member, kernel in self._members(n_rows, designs):
             scores = kernel.forward(designs[member.design])
             raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
@@ -85,7 +85,7 @@ class Scorer:
     def _members(
         self, n_rows: int, designs: dict[str, Any]
     ) -> Iterator[tuple[Member, Kernel]]:
-        members = self.committee.members
+        members = self.ensemble.members
         dtype: Any = designs[members[0].design].dtype if members else None
         if (n_rows, dtype) != self._fitted_to:
             self._kernels = [Kernel(m.network.astype(dtype), n_rows) for m in members]

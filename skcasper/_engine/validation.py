@@ -1,15 +1,18 @@
-"""Judge and weigh branches by their raw scores on held-out rows."""
+"""Score and weigh branches by their raw scores on validation rows."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import ndtri, stdtr
 
 from .data import Data
+from .ensemble import Ensemble, Member
+from .losses import Loss
 
 # Raw scores enough to settle a few shares; rows beyond them only cost time.
 MAX_VALUES = 60_000
@@ -19,7 +22,7 @@ MIN_ROWS, MOST_VALUES = 5000, 500_000
 MAX_SHARE = 4.0
 
 
-def n_judged(n_outputs: int) -> int:
+def n_validated(n_outputs: int) -> int:
     """Return how many held-out rows are judged, at most."""
     return max(MAX_VALUES // n_outputs, min(MIN_ROWS, MOST_VALUES // n_outputs), 1)
 
@@ -39,8 +42,45 @@ class Blend(NamedTuple):
                 total += share * raw
         return total
 
+    def towards(self, anchor: Blend, kept: float) -> Blend:
+        """Shrink towards another blend of the same members, such as a constant."""
+        shares = kept * self.shares + (1 - kept) * anchor.shares
+        return Blend(shares, kept * self.offset + (1 - kept) * anchor.offset, np.nan)
 
-class Judge:
+    def ensemble(self, members: Sequence[Member]) -> Ensemble:
+        pairs = zip(members, self.shares.tolist(), strict=True)
+        kept = tuple(replace(member, share=share) for member, share in pairs if share)
+        return Ensemble(kept, self.offset)
+
+
+def calibration(
+    raw: np.ndarray, y: np.ndarray, weight: np.ndarray, loss: Loss, balance: bool
+) -> Blend:
+    """Shrink a model's raw scores towards a constant, while that lowers the training loss.
+
+    A model that learnt from these rows should gain nothing by it. But shares above 1,
+    which suited the networks of the folds, can overshoot after they have trained again.
+
+    ``raw`` and ``y`` have the shape (n_outputs, n_rows). With ``balance``, predictions of a
+    mean then add up to the targets.
+    """
+    whole = Blend(np.ones(1), np.zeros(len(y)), np.nan)
+    constant = Blend(np.zeros(1), loss.constant(y, weight).astype(float), np.nan)
+
+    def shrunk(kept: float) -> Blend:
+        blend = whole.towards(constant, kept)
+        shift = loss.imbalance(blend.apply([raw]), y, weight) if balance else 0
+        return blend._replace(offset=blend.offset + shift)
+
+    def value(kept: float) -> float:
+        return float(loss.value(shrunk(kept).apply([raw]), y) @ weight)
+
+    if value(1 - 1e-3) >= value(1):  # the loss is convex
+        return shrunk(1.0)
+    return shrunk(min(0.0, float(minimize_scalar(value, bounds=(0, 1)).x), key=value))
+
+
+class Validation:
     """The held-out rows: one fold per network, or one set that all networks share.
 
     Losses are measured on a `sample` of them, whose raw scores the other methods take.
@@ -48,9 +88,9 @@ class Judge:
 
     def __init__(self, data: Data) -> None:
         self._data = data
-        self._shared = all(rows is data.held[0] for rows in data.held)
-        self.rows = data.held[0] if self._shared else np.concatenate(data.held)
-        n_used = n_judged(len(data.y))
+        self._shared = all(rows is data.val[0] for rows in data.val)
+        self.rows = data.val[0] if self._shared else np.concatenate(data.val)
+        n_used = n_validated(len(data.y))
         spaced = np.linspace(0, len(self.rows) - 1, min(n_used, len(self.rows)))
         self._used = spaced.round().astype(int)
         rows = self.rows[self._used]
@@ -60,7 +100,7 @@ class Judge:
         self._exact = data.targets(rows)
         self._weight = data.weights(rows) / data.weights(rows).sum(dtype=float)
         self._n_rows = 1 / (self._weight @ self._weight)
-        self.baseline = self.fit([]).loss
+        self.constant_loss = self.fit([]).loss
 
     def pool(self, raws: Sequence[np.ndarray]) -> np.ndarray:
         """Join each network's held-out scores into one array over ``rows``."""

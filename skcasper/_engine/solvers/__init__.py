@@ -1,1 +1,0 @@
-"""The ways of training a network of a fixed size. Each owns its options."""
