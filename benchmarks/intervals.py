@@ -21,7 +21,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from threadpoolctl import threadpool_limits
 
 from skcasper import CasperRegressor
-from skcasper._fit import concluding
+from skcasper._fit import pipeline
 
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
 
@@ -69,7 +69,7 @@ def catboost_score(table: RawTable, seed: int) -> float:
 def ours(table: RawTable, seed: int) -> dict[str, float]:
     """Return the coverages, the score, and what intervals add to the rest of a fit."""
     X, X_test, y, y_test = table.split(seed)
-    fit_uncertainty, marks = concluding.fit_uncertainty, []
+    fit_uncertainty, marks = pipeline.fit_uncertainty, []
 
     def timed(*args: object) -> object:
         marks.append(time.process_time())
@@ -78,7 +78,7 @@ def ours(table: RawTable, seed: int) -> dict[str, float]:
         return result
 
     start = time.process_time()
-    with mock.patch.object(concluding, "fit_uncertainty", timed):
+    with mock.patch.object(pipeline, "fit_uncertainty", timed):
         model = CasperRegressor(random_state=seed).fit(X, y)
     total = time.process_time() - start
     spent = marks[1] - marks[0]

@@ -10,17 +10,16 @@ from typing import Any, Generic
 
 import numpy as np
 
-from ._data.columns import as_table_like
 from ._data.replay import Replay
-from ._data.schema import Schema
-from ._data.table import Table
 from ._data.tasks import T
 from ._encoding.encoder import CHUNK_ROWS, CODES, Encoder
 from ._engine.branch import Stage
 from ._engine.ensemble import Ensemble, Scorer
 from ._engine.threads import single_threaded
-from ._explanation.explainer import Explainer
-from ._explanation.summary import Summary
+from ._explainer import Explainer, Summary
+from ._table.frames import as_table_like
+from ._table.schema import Schema
+from ._table.table import Table
 from ._uncertainty.uncertainty import Uncertainty
 
 Decoder = Callable[[np.ndarray], np.ndarray]
@@ -133,7 +132,7 @@ class Checkpoint:
     n_rows : int
         The rows that the model has learnt.
     seen : uint32 ndarray or None
-        Their sorted `fingerprints`; after a long stream, only those of the last rows.
+        Their sorted `row_hashes`; after a long stream, only those of the last rows.
     replay : Replay or None
     stages : dict of str to tuple of Stage
         Each branch's stages, if ``warm_start`` was set. They only save time: the seed

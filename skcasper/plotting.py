@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._data.targets import Classes
 from ._estimators.base import BaseCasper
-from ._explanation.networks import input_names
+from ._inspection import input_names
 
 __all__ = ["CascadeDisplay", "GrowthDisplay"]
 

@@ -129,7 +129,9 @@ def test_mas_cascade_trains_on_the_rows_that_its_dnn_did_not(X, y, monkeypatch):
     monkeypatch.setattr(ma, "DNN_SOLVER", replace(ma.DNN_SOLVER, length=5))
     monkeypatch.setattr(ma, "train_dnn", lambda *a: seen.append(a[1]) or train_dnn(*a))
     monkeypatch.setattr(
-        ProgressiveRmsprop, "train", lambda *a: seen.append(a[4][0].train) or train(*a)
+        ProgressiveRmsprop,
+        "train",
+        lambda *a: seen.append(a[1].train_rows(a[2])[0]) or train(*a),
     )
     CompositeCasperClassifier(variant="ma", max_hidden=1, random_state=0).fit(X, y > 0)
     assert_array_equal(np.sort(np.r_[seen[0], seen[1]]), np.arange(len(X)))

@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skcasper import CasperClassifier, CasperRegressor
+from skcasper._data.duplicates import order_rows
 from skcasper._data.folds import random_folds
-from skcasper._data.order import order_rows
-from skcasper._data.schema import Schema
 from skcasper._data.smote import NONE, smote_regions
 from skcasper._engine.losses import SquaredError
+from skcasper._table.schema import Schema
 
 SMALL = {"max_hidden": 16, "training_length": 20, "random_state": 0}
 
@@ -45,12 +45,12 @@ def fold_of_each_row(X, y, groups=None):
     table, y = Schema.fit(X).read(X), np.array([y], "f")
     order = order_rows(table, y, np.ones(len(X)), 0, groups)
     held, folds = (
-        random_folds(order, y[0], SquaredError(), 4, np.ones(len(X), bool)).held,
+        random_folds(order, y[0], SquaredError(), 4, np.ones(len(X), bool)).val,
         y[0] * 0,
     )
     for fold, rows in enumerate(held):
         folds[rows] = fold
-    return pd.Series(folds[order.twins])
+    return pd.Series(folds[order.representatives])
 
 
 @pytest.mark.parametrize("n_columns", [1, 3])

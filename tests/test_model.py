@@ -3,7 +3,11 @@
 import gc
 import inspect
 import pickle
+import re
 import weakref
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,3 +65,15 @@ def test_predictions_follow_the_precision_of_the_input(regressor, X, y):
         < np.abs(model.predict(single) - model.predict(single.astype(float))).max()
         < 1e-4
     )
+
+
+def test_no_package_imports_one_that_imports_it():
+    root, imports = Path(skcasper.__file__).parent, defaultdict(set)
+    for path in root.rglob("*.py"):
+        parts = path.relative_to(root).with_suffix("").parts
+        dots = re.escape("." * len(parts))
+        imports[parts[0]] |= {
+            *re.findall(rf"^from {dots}(\w+)", path.read_text(), re.M)
+        }
+    assert {"_engine", "_table"} <= imports["_fit"]
+    TopologicalSorter(imports).prepare()  # raises on a cycle

@@ -13,10 +13,10 @@ from sklearn.exceptions import NotFittedError
 
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._data import replay
-from skcasper._data.fingerprints import beyond, fingerprints
-from skcasper._data.schema import Schema
-from skcasper._data.table import Sample
-from skcasper._variants.resuming import Earlier
+from skcasper._data.hashes import beyond, row_hashes
+from skcasper._table.schema import Schema
+from skcasper._table.table import Sample
+from skcasper._variants.resuming import Previous
 
 SMALL = {"max_hidden": 32, "n_networks": 2, "training_length": 25, "random_state": 0}
 
@@ -40,7 +40,7 @@ def stream(model, X, y, size, **more):
 def test_a_fingerprint_tells_rows_and_targets_apart_however_they_are_stored(rng):
     X, y = rng.integers(3, size=(500, 4)) * 1.0, rng.choice(["a", "b"], 500)
     dense, stored = (
-        fingerprints(Sample(Schema.fit(m).read(m), y, None))
+        row_hashes(Sample(Schema.fit(m).read(m), y, None))
         for m in (X, sparse.csr_array(X))
     )
     assert_array_equal(dense, stored)
@@ -82,7 +82,7 @@ def test_an_earlier_model_predicts_the_same_on_another_scale(X, y, loss):
     target = model._task().extend(model._model.target, later)
     assert target.scale > 100 * model._model.target.scale
     expected = model.predict(X)
-    model._model = Earlier.adapted(model._model, model._model.schema, target)
+    model._model = Previous.adapted(model._model, model._model.schema, target)
     assert_allclose(model.predict(X), expected, atol=1e-3)
 
 
@@ -179,7 +179,7 @@ def test_the_first_batch_does_not_settle_how_text_is_read(rng, n_first):
 
 
 def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch):
-    monkeypatch.setattr(replay, "MAX_ROWS", 100)
+    monkeypatch.setattr(replay, "MAX_REPLAY_ROWS", 100)
     X, y = friedman
     model = stream(CasperRegressor(**SMALL), X[:100], y[:100], 100)
     first = 1 - model.score(X[2000:], y[2000:])

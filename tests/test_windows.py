@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.testing import assert_array_equal
 
 from skcasper import CasperRegressor
-from skcasper._data import clocks
+from skcasper._table import dates
 
 
 def test_zoned_dates_before_1970(monkeypatch):
@@ -20,9 +20,9 @@ def test_zoned_dates_before_1970(monkeypatch):
             raise OSError(22, "Invalid argument")
 
     module = SimpleNamespace(**vars(datetime) | {"datetime": Strict})
-    monkeypatch.setattr(clocks, "datetime", module)
+    monkeypatch.setattr(dates, "datetime", module)
     utc = np.array(["1950-01-01", "1950-07-01"], "M8[s]").astype(float)
-    assert_array_equal(clocks.Times.at(utc, "Europe/London").offsets, [0, 3600])
+    assert_array_equal(dates.Times.at(utc, "Europe/London").offsets, [0, 3600])
 
 
 def test_verbose_output_in_a_narrow_encoding(monkeypatch, X, y):

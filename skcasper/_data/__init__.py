@@ -1,1 +1,1 @@
-"""From the arguments of ``fit`` to checked tables, targets and folds."""
+"""Targets, weights, duplicates and folds: all about the rows but their columns."""

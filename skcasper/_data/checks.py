@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from .._limits import MAX_BYTES
-from .cells import is_missing
+from .._table.cells import is_missing
 
 # A total is recognised among more values than this, despite rounding by this share.
 MIN_SUMMED, TOTALS_TOLERANCE = 10, 1e-4

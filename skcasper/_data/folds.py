@@ -1,16 +1,19 @@
-"""Settle which rows each network trains on, and which rows judge it."""
+"""Training and validation rows for each network: at random, or as the user says."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from .._engine.losses import Loss
-from .order import Order
+from .._table.table import Table
+from .duplicates import Order
 from .smote import NONE, smote_regions
-from .table import Table
 
 MIN_ROWS_TO_HOLD_OUT = 10
 MAX_FOLD_ROWS = 25_000
@@ -29,7 +32,7 @@ class Folds:
     train, val : list of int ndarray
         As in `Data`.
     weight : ndarray of shape (n_rows,)
-    twins : int ndarray
+    representatives : int ndarray
         For each row of the sample that is judged, the row that stands for it.
     units : int ndarray of shape (n_training_rows,)
         As in `Order`.
@@ -38,7 +41,7 @@ class Folds:
     train: list[np.ndarray]
     val: list[np.ndarray]
     weight: np.ndarray
-    twins: np.ndarray
+    representatives: np.ndarray
     units: np.ndarray
 
     @cached_property
@@ -55,13 +58,17 @@ class Folds:
         """
         place = np.full(len(self.weight), -1)
         place[rows] = np.arange(len(rows))
-        (judged,) = np.nonzero(place[self.twins] >= 0)
-        return judged, raw.take(place[self.twins[judged]], axis=1).T
+        (judged,) = np.nonzero(place[self.representatives] >= 0)
+        return judged, raw.take(place[self.representatives[judged]], axis=1).T
 
 
 def no_validation(order: Order, n_networks: int) -> Folds:
     return Folds(
-        [order.rows] * (n_networks + 1), [], order.weight, order.twins, order.units
+        [order.rows] * (n_networks + 1),
+        [],
+        order.weight,
+        order.representatives,
+        order.units,
     )
 
 
@@ -72,7 +79,7 @@ def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds
         no_validation(order, n_networks),
         val=[rows[weight > 0]] * n_networks,
         weight=np.r_[order.weight, weight / weight.mean()],
-        twins=rows,
+        representatives=rows,
     )
 
 
@@ -153,3 +160,57 @@ def stratified(strata: np.ndarray, n_folds: int, are_classes: bool) -> np.ndarra
     order = order[_shared(strata)[order]] if are_classes else order
     folds[order] = np.arange(len(order)) % n_folds
     return folds
+
+
+# Each of the user's splits costs a network.
+MAX_SPLITS = 100
+
+
+def check_splits(splits: Iterable[Any], weight: np.ndarray) -> np.ndarray:
+    """Return masks of each split's training and test rows: (n_splits, 2, n_rows)."""
+    numbered = enumerate(islice(splits, MAX_SPLITS + 1))
+    masks = [_check_split(split, number, weight) for number, split in numbered]
+    if len(masks) > MAX_SPLITS:
+        raise ValueError(
+            f"cv gives more than {MAX_SPLITS} splits, and each costs a network."
+        )
+    if not masks:
+        raise ValueError(
+            "cv gives no split. If it is a generator, it is used up: pass a list."
+        )
+    return np.array(masks)
+
+
+def _check_split(split: Any, number: int, weight: np.ndarray) -> np.ndarray:
+    """Return masks of a split's training and test rows, of shape (2, n_rows)."""
+    if not isinstance(split, tuple | list | np.ndarray) or len(split) != 2:
+        raise ValueError(
+            f"Split {number} of cv is not a pair of training and test rows."
+        )
+    masks = np.zeros((2, len(weight)), bool)
+    sides = zip(masks, map(np.asarray, split), ("training", "test"), strict=True)
+    for mask, rows, side in sides:
+        if rows.size and not _are_rows(rows, len(weight)):
+            raise ValueError(
+                f"The {side} rows of split {number} of cv must be positions from 0 to "
+                f"{len(weight) - 1}. Fixed splits do not fit the parts of X that a search "
+                "or cross-validation passes on: give a splitter there."
+            )
+        mask[rows if rows.size else []] = True
+        if not weight[mask].any():
+            raise ValueError(
+                f"Split {number} of cv has no {side} rows of positive weight."
+            )
+    if len(both := np.flatnonzero(masks.all(axis=0))):
+        raise ValueError(
+            f"Split {number} of cv both trains and tests on row {both[0]}."
+        )
+    return masks
+
+
+def _are_rows(rows: np.ndarray, n_rows: int) -> bool:
+    """Recognise a mask of so many rows, or positions among them."""
+    if rows.dtype == bool:
+        return rows.shape == (n_rows,)
+    positions = rows.dtype.kind in "iu" and rows.ndim == 1
+    return bool(positions and 0 <= rows.min() <= rows.max() < n_rows)

@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from .matrices import joined
-from .table import MISSING, Sample, Table
+from .._table.frames import Columns, Header, as_table_like
+from .._table.schema import Schema
+from .._table.table import MISSING, Sample, Table, joined
+from .hashes import counted_once
 
 # The most rows, and the most values, that are kept once they have been learnt.
-MAX_ROWS, MAX_VALUES = 50_000, 2**23
+MAX_REPLAY_ROWS, MAX_REPLAY_VALUES = 50_000, 2**23
 # The model learns again when the stream has grown by this share, or by a full sample.
-GROWTH = 0.1
+REPLAY_GROWTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,12 @@ class Replay:
     @property
     def capacity(self) -> int:
         n_values = self.numbers.size + self.codes.size + self.texts.size + self.y.size
-        return max(min(MAX_ROWS, MAX_VALUES * len(self.y) // n_values), 1)
+        return max(min(MAX_REPLAY_ROWS, MAX_REPLAY_VALUES * len(self.y) // n_values), 1)
 
     @property
     def due(self) -> bool:
         """Whether enough rows have come to be worth learning again."""
-        return self.n_untried >= min(GROWTH * self.n_streamed, self.capacity)
+        return self.n_untried >= min(REPLAY_GROWTH * self.n_streamed, self.capacity)
 
     @property
     def unseen(self) -> np.ndarray:
@@ -105,3 +108,69 @@ class Replay:
 def _stacked(old: np.ndarray, new: np.ndarray, gap: Any) -> np.ndarray:
     padding = np.full((len(old), new.shape[1] - old.shape[1]), gap, old.dtype)
     return np.vstack([np.hstack([old, padding]), new])
+
+
+def open_columns(X: Any, header: Header, categorical: Any) -> list[int]:
+    """Return the columns whose readings depend on their cells, and not on a dtype."""
+    if categorical is None:
+        return []
+    columns = Columns(as_table_like(X), header.names)
+    return [
+        j
+        for j in np.flatnonzero(~columns.plain & ~header.mask(categorical)).tolist()
+        if columns[j].typed is None
+        and not columns[j].categorical
+        and any(isinstance(value, str) for value in columns[j].cells.values)
+    ]
+
+
+def cells_of(X: Any, header: Header, chosen: list[int]) -> dict[int, np.ndarray]:
+    """Return some columns' cells as text, each of shape (n_rows,)."""
+    columns = Columns(as_table_like(X), header.names)
+    return {j: columns[j].texts() for j in chosen}
+
+
+def reread(
+    schema: Schema, sample: Sample, cells: dict[int, np.ndarray]
+) -> tuple[Schema, Table]:
+    """Return the schema and the sample's table with these columns read afresh."""
+    X = np.column_stack(list(cells.values()))
+    columns = list(cells)
+    header = Header(tuple(schema.names[j] for j in columns), named=False)
+    part = Schema.fit(X, counted_once(sample), header=header)
+    old, new = sample.table, part.read(X)
+
+    def merged(before: Any, after: Any) -> tuple[list[int], list[int]]:
+        """Return the places to keep among old and new readings, and their columns."""
+        both = [*map(int, before), *(columns[j] for j in after)]
+        kept = [i for i, j in enumerate(both) if i >= len(before) or j not in cells]
+        kept.sort(key=both.__getitem__)
+        return kept, [both[i] for i in kept]
+
+    slots, number_columns = merged(schema.number_columns, part.number_columns)
+    codes, coded = merged(*([c.column for c in s.categories] for s in (schema, part)))
+    texts, text_columns = merged(schema.text_columns, part.text_columns)
+
+    def by_number(before: dict[int, Any], after: dict[int, Any]) -> dict[int, Any]:
+        both = before | {len(schema.number_columns) + i: v for i, v in after.items()}
+        return {slot: both[i] for slot, i in enumerate(slots) if i in both}
+
+    categories = schema.categories + part.categories
+    numbers = joined([old.numbers, new.numbers], axis=1)[:, slots]
+    schema = Schema(
+        schema.header,
+        np.array(number_columns, int),
+        np.hstack([schema.ranges, part.ranges])[:, slots],
+        tuple(
+            replace(categories[i], column=j) for i, j in zip(codes, coded, strict=True)
+        ),
+        tuple(text_columns),
+        by_number(schema.formats, part.formats),
+        by_number(schema.marks, part.marks),
+        schema.complete,
+    )
+    return schema, Table(
+        numbers.sorted_indices() if sparse.issparse(numbers) else numbers,
+        np.hstack([old.codes, new.codes])[:, codes],
+        np.hstack([old.texts, new.texts])[:, texts],
+    )

@@ -11,8 +11,7 @@ from itertools import islice
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .matrices import acts_dense, each_column
-from .table import Table
+from .._table.table import Table, acts_dense, each_column
 
 NONE = -1
 # Rows of each class that are probed, and columns that are looked at.

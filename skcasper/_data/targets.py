@@ -7,14 +7,15 @@ float32 of shape (n_outputs, n_rows).
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
 from .._engine.losses import INVERSE_LINKS
 from .._limits import MAX_MAGNITUDE
+from .._table.table import Sample
 from .checks import class_indices
-from .table import Sample
 
 # A class that had no weight in training gets a logit this far below all others.
 ABSENT_GAP = 700.0
@@ -44,6 +45,10 @@ class Quantities:
     @property
     def n_outputs(self) -> int:
         return len(self.scale)
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {"n_outputs_": self.n_outputs}
 
     def embedding(self, earlier: Quantities) -> tuple[np.ndarray, np.ndarray]:
         """Return the matrix and the shift from an earlier target's raw scores to ours."""
@@ -93,6 +98,10 @@ class Classes:
     @property
     def n_outputs(self) -> int:
         return len(self.learnt) if self.multilabel or self.link == "softmax" else 1
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {"classes_": self.classes}
 
     def embedding(self, earlier: Classes) -> tuple[np.ndarray, np.ndarray]:
         """Return the matrix and the shift from an earlier target's raw scores to ours."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from sklearn.metrics import r2_score
 
 from .._engine.losses import BinaryLogLoss, Loss, SoftmaxLogLoss
 from .._engine.statistics import Distribution
+from .._table.table import Sample
 from .checks import (
     check_labels,
     check_numbers,
@@ -18,9 +20,7 @@ from .checks import (
     class_indices,
     find_classes,
 )
-from .class_weights import class_factors
 from .folds import MIN_ROWS_TO_HOLD_OUT
-from .table import Sample
 from .targets import Classes, Quantities
 
 T = TypeVar("T", Quantities, Classes)
@@ -34,26 +34,11 @@ MAX_VALIDATION_REACH = 3.0
 MAX_RESCALING, MIN_MOVED = 5.0, 0.1
 
 
-class Targets(NamedTuple):
-    """The targets of the training rows, and then of any validation rows, for the engine.
-
-    Attributes
-    ----------
-    target : Quantities or Classes
-    loss : Loss
-    y : float32 ndarray of shape (n_outputs, n_rows)
-    weights : list of ndarray
-        Each sample's weights, with those of the classes.
-    """
-
-    target: Any
-    loss: Loss
-    y: np.ndarray
-    weights: list[np.ndarray]
-
-
 class Task(ABC, Generic[T]):
     """Checks targets, learns their encoding and scores predictions of them."""
+
+    # The estimator's attribute that has its out-of-fold predictions.
+    oob_name: ClassVar[str]
 
     @abstractmethod
     def check(self, y: Any, name: str) -> np.ndarray:
@@ -71,16 +56,10 @@ class Task(ABC, Generic[T]):
         """Return the task of a new fit that is to keep every output of an earlier one."""
         return self
 
-    def encode(self, target: T, samples: list[Sample]) -> Targets:
-        samples = self.weigh(target, samples)
-        y = [
-            target.encode(*named)
-            for named in zip(samples, ("y", "y_val"), strict=False)
-        ]
-        weights = [sample.weight for sample in samples]
-        return Targets(
-            target, self.loss_for(target), np.hstack(y) if y[1:] else y[0], weights
-        )
+    def encode(self, target: T, samples: list[Sample]) -> np.ndarray:
+        """Return the samples' targets in a row, as float32 of shape (n_outputs, n_rows)."""
+        y = list(map(target.encode, samples, ("y", "y_val")))
+        return np.hstack(y) if y[1:] else y[0]
 
     def weigh(self, target: T, samples: list[Sample]) -> list[Sample]:
         """Return the training sample, and any other, with the weights to train by."""
@@ -103,6 +82,8 @@ class Regression(Task[Quantities]):
 
     ``bounded`` says whether a log link is kept near the range of the targets.
     """
+
+    oob_name = "oob_prediction_"
 
     name: str
     loss: Loss
@@ -144,7 +125,7 @@ class Regression(Task[Quantities]):
         ceilings = [t.ceiling + np.log(t.scale / scale) for t in (target, later)]
         return replace(target, centre=centre, scale=scale, ceiling=np.max(ceilings, 0))
 
-    def encode(self, target: Quantities, samples: list[Sample]) -> Targets:
+    def encode(self, target: Quantities, samples: list[Sample]) -> np.ndarray:
         targets = super().encode(target, samples)
         y, *validation = (
             s.y[s.weight > 0].reshape(-1, len(target.scale)) for s in samples
@@ -184,6 +165,8 @@ class Classification(Task[Classes]):
     softmax : bool
         Whether even two classes get a logit each.
     """
+
+    oob_name = "oob_decision_function_"
 
     class_weight: Any
     classes: np.ndarray | None = None
@@ -250,3 +233,47 @@ class Classification(Task[Classes]):
     ) -> float:
         right = (target.predict(raw) == y).reshape(len(y), -1).all(axis=1)
         return np.average(right, weights=weight)
+
+
+def class_factors(
+    given: Any, target: Classes, samples: list[Sample]
+) -> list[np.ndarray]:
+    """Return each sample's class weights, as the training sample sets them."""
+    weight = samples[0].weight
+    if not target.multilabel:
+        codes = [class_indices(s.y, target.classes, "y") for s in samples]
+        by_class = _class_weights(given, target.classes.tolist(), codes[0], weight)
+        return [by_class[own] for own in codes]
+    n_labels = len(target.classes)
+    given = [given] * n_labels if isinstance(given, str) else given
+    if not isinstance(given, list | tuple) or len(given) != n_labels:
+        raise ValueError(
+            f'For {n_labels} labels, class_weight must be "balanced" or a list of '
+            f"{n_labels} dicts."
+        )
+    columns = zip(given, samples[0].y.T.astype(int), strict=True)
+    off, on = np.transpose([_class_weights(g, [0, 1], y, weight) for g, y in columns])
+    return [np.prod(np.where(sample.y, on, off), axis=1) for sample in samples]
+
+
+def _class_weights(
+    given: Any, labels: list[Any], codes: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """Return a weight for each of the ``labels``, whose places in y are ``codes``."""
+    if isinstance(given, str) and given == "balanced":
+        mass = np.bincount(codes, weight, len(labels))
+        return mass.sum() / np.count_nonzero(mass) / np.where(mass, mass, mass.sum())
+    if not isinstance(given, Mapping):
+        raise ValueError(
+            f'class_weight must be a dict, "balanced" or None, got {given!r}.'
+        )
+    # As in scikit-learn, the key 10 also names the label "10".
+    weights = {str(key): value for key, value in given.items()} | dict(given)
+    unnamed = [label for label in labels if label not in weights]
+    # A key may name a class that these rows lack, unless it looks like a misspelt one.
+    if unnamed and len(labels) - len(unnamed) < len(given):
+        raise ValueError(
+            f"class_weight has the keys {list(given)}, of which some are not in y, "
+            f"and none for the classes {unnamed[:20]}."
+        )
+    return np.array([weights.get(label, 1) for label in labels], float)

@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import _tuning as tuning
 from .._data.folds import N_PARTS, Folds
-from .._data.table import MISSING
 from .._engine.statistics import Distribution
+from .._table.table import MISSING
 
 # Bounds on the weight, in rows, that pulls a level's mean to the overall one.
 MIN_PRIOR, MAX_PRIOR = 0.1, 100.0

@@ -14,11 +14,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .. import _tuning as tuning
-from .._data.cells import Cells
-from .._data.clocks import DAY
-from .._data.matrices import dense_columns, each_column
 from .._engine.network import MUTED
 from .._engine.statistics import MAX_RANGE
+from .._table.cells import Cells
+from .._table.dates import DAY
+from .._table.table import dense_columns, each_column
 from .operations import Linear, Operation
 
 HOUR = 3600

@@ -11,12 +11,12 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._data.matrices import joined
-from .._data.schema import Schema
-from .._data.table import Table
+from .._engine.data import Overlay
 from .._engine.insertion import Layout
 from .._engine.network import MUTED
 from .._limits import MAX_MAGNITUDE
+from .._table.schema import Schema
+from .._table.table import Table, joined
 from .operations import Operation
 
 # Rows are read, and their texts cut up, in chunks of this many.
@@ -194,6 +194,14 @@ class Encoder:
         for name in self.designs[design].steps:
             found[name] = slice(start, start := start + len(self.steps[name].columns))
         return found
+
+    def overlays(self, design: str, versions: dict[str, np.ndarray]) -> list[Overlay]:
+        """Return the inputs of a design matrix that differ by fold."""
+        return [
+            Overlay(columns, versions[name].reshape(-1, versions[name].shape[-1]))
+            for name, columns in self.places(design).items()
+            if name in versions
+        ]
 
     def steps_of(self, design: str) -> list[Step]:
         return [self.steps[name] for name in self.designs[design].steps]

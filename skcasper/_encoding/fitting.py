@@ -24,10 +24,9 @@ from scipy import sparse
 
 from .. import _tuning as tuning
 from .._data.folds import Folds
-from .._data.matrices import acts_dense, each_column
-from .._data.schema import Schema
-from .._data.table import Table
 from .._engine.statistics import Distribution
+from .._table.schema import Schema
+from .._table.table import Table, acts_dense, each_column
 from .categorical import (
     code_evidence,
     encoded_targets,
@@ -164,7 +163,7 @@ class EncoderFitter:
         if not sparse.issparse(numbers) or acts_dense(numbers := numbers[self.rows]):
             return np.arange(numbers.shape[1])
         dense = nonzero_counts(numbers) >= tuning.MIN_DENSITY * len(self.rows)
-        dense[list(self.schema.clocks)] = True
+        dense[list(self.schema.time_kinds)] = True
         (rest,) = np.nonzero(~dense)
         self._add("sparse", fit_sparse_scaling(numbers, rest, self.margin), NUMBERS)
         holed = np.intersect1d(numbers.indices[np.isnan(numbers.data)], rest)
@@ -188,7 +187,9 @@ class EncoderFitter:
         if not kept:
             return
         self._add("numbers", Ramp(np.array(kept)), NUMBERS)
-        dated = [index for index, kind in self.schema.clocks.items() if kind == "date"]
+        dated = [
+            index for index, kind in self.schema.time_kinds.items() if kind == "date"
+        ]
         calendar = fit_calendar(numbers, dated, self.rows)
         self._add(
             "calendar", calendar, NUMBERS, labels=[f" {c}" for c in calendar.cycles]

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
-from .._data.matrices import dense_columns
 from .._engine.network import MUTED
+from .._table.table import dense_columns
 
 # A value this close to a kink lies on it but for rounding.
 ON_KINK = 1e-9

@@ -18,7 +18,7 @@ EXACT = 1e-11
 CHOICES = 2
 
 
-class HeldScores(NamedTuple):
+class ValidationScores(NamedTuple):
     rows: np.ndarray  # (n_held,)
     raw: np.ndarray  # (n_outputs, n_held)
 
@@ -111,7 +111,7 @@ class Selection:
         """Say why the branch should grow no more, if it should not."""
         return None
 
-    def held_out(self) -> HeldScores | None:
+    def validation_scores(self) -> ValidationScores | None:
         """Return the last ensemble's raw scores for any held-out rows."""
         return None
 
@@ -161,8 +161,10 @@ class BestStage(Selection):
         if gain > self.min_gain * validation.typical_loss(best):
             self.best[branch], self._raws[branch] = len(losses) - 1, raw
 
-    def held_out(self) -> HeldScores:
-        return HeldScores(self._validation.rows, self._blend.apply(self._val_raws()))
+    def validation_scores(self) -> ValidationScores:
+        return ValidationScores(
+            self._validation.rows, self._blend.apply(self._val_raws())
+        )
 
     def context(
         self, branch: Branch, number: int, closing: bool = False

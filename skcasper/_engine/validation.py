@@ -15,16 +15,18 @@ from .ensemble import Ensemble, Member
 from .losses import Loss
 
 # Raw scores enough to settle a few shares; rows beyond them only cost time.
-MAX_VALUES = 60_000
+BLEND_VALUES = 60_000
 # Several outputs get more, for the sake of this many rows, but never more than the second.
-MIN_ROWS, MOST_VALUES = 5000, 500_000
+MIN_BLEND_ROWS, MAX_BLEND_VALUES = 5000, 500_000
 # A share above 1 undoes label smoothing. The bound keeps separable classes finite.
 MAX_SHARE = 4.0
 
 
 def n_validated(n_outputs: int) -> int:
     """Return how many held-out rows are judged, at most."""
-    return max(MAX_VALUES // n_outputs, min(MIN_ROWS, MOST_VALUES // n_outputs), 1)
+    return max(
+        BLEND_VALUES // n_outputs, min(MIN_BLEND_ROWS, MAX_BLEND_VALUES // n_outputs), 1
+    )
 
 
 class Blend(NamedTuple):
@@ -181,7 +183,7 @@ class Validation:
         first = values(start)[1]
         unit = self._typical(first)
         # A sample that may lack some classes says nothing about their offsets.
-        free = np.inf if self._y.size < MOST_VALUES - len(constant) else 0
+        free = np.inf if self._y.size < MAX_BLEND_VALUES - len(constant) else 0
         result = minimize(
             objective,
             start,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -12,23 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.utils import Tags
+from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data.columns import as_table_like
-from .._data.reading import Given
 from .._data.tasks import Task
-from .._fit.concluding import Fitted
-from .._fit.pipeline import fit
+from .._fit.arguments import Given
+from .._fit.pipeline import Fitted, fit
 from .._fit.updates import partial_fit, warm_start
+from .._inspection import contributions, describe_networks, gradients
 from .._model import Checkpoint, Model
-from .._settings import Settings
 from .._storage import from_stored, to_stored
+from .._table.frames import as_table_like
 from .._variants.auto import Auto
-from .._variants.base import Variant
+from .._variants.base import Settings, Variant
 from .._variants.published import PUBLISHED, Published
 from .callbacks import Callbacks
-from .explaining import Explaining
 from .params import check_choice, check_params, draw_seed
 
 # Parameters that a model depends on, so that it cannot go on under other values.
@@ -51,7 +49,7 @@ def has_partial_fit(estimator: BaseCasper) -> bool:
     return True
 
 
-class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
+class BaseCasper(CallbackSupportMixin, BaseEstimator):
     """Checks the parameters, calls `fit` and keeps what it returns."""
 
     __metadata_request__fit = dict.fromkeys(
@@ -125,9 +123,7 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
                 )
             given.append(Given(X_val, y_val, sample_weight_val, suffix="_val"))
         resumes = settings.warm_start and self.__sklearn_is_fitted__()
-        blank = copy(
-            self
-        )  # takes the columns' names, so that a failure changes nothing
+        blank = self._twin()
         blank._check_columns(X, reset=not resumes)
         if X_val is not None:
             blank._check_columns(X_val)
@@ -142,10 +138,75 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
             fitted = fit(task, variant, given, self._new_checkpoint(), callbacks)
         return self._take(fitted, callbacks)
 
+    def predict_contributions(self, X: Any) -> np.ndarray:
+        """Divide each row's raw score among the columns.
+
+        The raw score is the prediction, its logarithm under a log link, or
+        ``decision_function``. A column's contribution is what the score gains through it
+        on the way from the mean training row to this one, less its mean gain in training.
+        For an additive model this is the column's own term, as a SHAP value is.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        contributions : ndarray of shape (n_samples, n_features + 1)
+            The base value comes last, and each row sums to the raw score. With several
+            outputs or more than two classes there is a last axis for them.
+        """
+        return contributions(self._model_for(X), X)
+
+    def predict_gradient(self, X: Any) -> np.ndarray:
+        """Differentiate a regressor's ``predict`` or a classifier's ``decision_function``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+
+        Returns
+        -------
+        gradient : ndarray of shape (n_samples, n_features)
+            The change per unit of each column. It is NaN for categories, dates, text and
+            missing values. With several outputs or more than two classes there is a last
+            axis for them.
+        """
+        return gradients(self._model_for(X), X)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's mean absolute contribution in training, as a share of all.
+
+        The shape is (n_features,). A model that uses no column gives all the same share.
+        """
+        spreads = self._fitted_model().summary.spreads
+        if spreads is None:
+            raise AttributeError(
+                "feature_importances_ is measured during fit, and this model was stored "
+                "in format 1, which lacks it. Fit it again, or use predict_contributions."
+            )
+        spreads = spreads.astype(float) + (not spreads.any())
+        return spreads / spreads.sum()
+
+    @property
+    def networks_(self) -> tuple[Bunch, ...]:
+        """The branches that the model uses, to be read and not changed.
+
+        Each has a ``name`` and a ``share``, which multiplies the mean of its networks.
+        ``blocks`` gives the width and the activation of each hidden block. ``weights``, of
+        shape (n_networks, n_sources, n_units), run from the ``input_names`` and then the
+        hidden neurons, to the hidden neurons and then the outputs. ``links`` marks those
+        that exist. Inputs and outputs are scaled.
+        """
+        return describe_networks(self._fitted_model())
+
     def _partial_fit(self, task: Task[Any], given: Given) -> Self:
         variant = self._variant(check_params(self.get_params(deep=False)))
         model = vars(self).get("_model")
-        copy(self)._check_columns(given.X, reset=not model)
+        self._twin()._check_columns(given.X, reset=not model)
         callbacks = Callbacks(self, [given], self._attributes, "partial_fit")
         checkpoint = self._resumed_checkpoint() if model else self._new_checkpoint()
         result = partial_fit(task, variant, given, model, checkpoint, callbacks)
@@ -207,17 +268,9 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
 
     def _attributes(self, fitted: Fitted) -> dict[str, Any]:
         """Return the attributes of a fitted estimator."""
-        model, checkpoint, report = fitted
-        scored = {"oob_score_": report.held_out.score} if report.held_out else {}
-        return {
-            "_model": model,
-            "_checkpoint": checkpoint,
-            **model.schema.attributes,
-            "n_hidden_": report.n_hidden,
-            "n_iter_": report.n_iter,
-            "history_": report.history,
-            "stop_reason_": report.stop_reason,
-            **scored,
+        return fitted.attributes | {
+            "_model": fitted.model,
+            "_checkpoint": fitted.checkpoint,
         }
 
     def _fitted_model(self) -> Model[Any]:
@@ -228,6 +281,12 @@ class BaseCasper(Explaining, CallbackSupportMixin, BaseEstimator):
         model = self._fitted_model()
         self._check_columns(X)
         return model
+
+    def _twin(self) -> Self:
+        """Return a copy that can take the columns' names, so that a failure leaves ours."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        return twin
 
     def _check_columns(self, X: Any, reset: bool = False) -> None:
         """Compare the number and the names of the columns with ours, or take them."""

@@ -8,8 +8,8 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
-from .._data.reading import Given
-from .._fit.concluding import Fitted
+from .._fit.arguments import Given
+from .._fit.pipeline import Fitted
 
 
 class Callbacks:

@@ -14,9 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._data.checks import check_labels
-from .._data.reading import Given
 from .._data.tasks import Classification
-from .._fit.concluding import Fitted
+from .._fit.arguments import Given
 from .base import BaseCasper, has_partial_fit
 
 
@@ -158,14 +157,6 @@ class BaseClassifier(ClassifierMixin, BaseCasper):
 
     def _task(self) -> Classification:
         return Classification(self.class_weight)
-
-    def _attributes(self, fitted: Fitted) -> dict[str, Any]:
-        target = fitted.model.target
-        held_out = fitted.report.held_out
-        attributes = super()._attributes(fitted) | {"classes_": target.classes}
-        if held_out:
-            attributes["oob_decision_function_"] = held_out.decoded(target.proba)
-        return attributes
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

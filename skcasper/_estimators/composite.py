@@ -10,8 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils import Tags
 
 from .._data.tasks import Classification, Regression
-from .._settings import Settings
-from .._variants.base import Variant
+from .._variants.base import Settings, Variant
 from .._variants.composite import AutoComposite
 from .._variants.ma import Ma
 from .._variants.trunk import Trunk

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._engine.activations import ACTIVATIONS
-from .._settings import Settings
+from .._variants.base import Settings
 
 MAX_NETWORKS = 10_000
 

@@ -8,16 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._data.reading import Given
+from .._data.targets import Quantities
 from .._data.tasks import Regression
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
-from .._fit.concluding import Fitted
-from .._uncertainty.predicting import intervals, with_deviations
+from .._fit.arguments import Given
+from .._model import Model
+from .._table.table import Table
+from .._uncertainty.uncertainty import Uncertainty
 from .base import BaseCasper, has_partial_fit
 from .params import check_choice
 
@@ -85,9 +88,18 @@ class BaseRegressor(RegressorMixin, BaseCasper):
             rows were held out, the noise is that of the training rows, and optimistic.
         """
         model = self._model_for(X)
-        if return_std:
-            return with_deviations(model, X)
-        return model.predict(X, model.target.predict)
+        if not return_std:
+            return model.predict(X, model.target.predict)
+        uncertainty = _uncertainty(model)
+
+        def of_chunk(chunk: Table) -> np.ndarray:
+            raw, variance = model.moments(chunk)
+            return np.stack([raw, uncertainty.std(chunk, raw, variance)], axis=1)
+
+        raw, std = model.over_chunks(X, of_chunk).swapaxes(0, 1)
+        return model.target.predict(raw), (
+            std[:, 0] if model.target.flat else std
+        ).copy()
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict an interval for each target, calibrated on held-out residuals.
@@ -107,7 +119,25 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
             The lower and the upper bounds.
         """
-        return intervals(self._model_for(X), X, coverage)
+        model = self._model_for(X)
+        if not (isinstance(coverage, Real) and 0 < coverage < 1):
+            raise ValueError(
+                f"coverage must lie strictly between 0 and 1, got {coverage!r}."
+            )
+        uncertainty = _uncertainty(model)
+        level = -ndtri((1 - float(coverage)) / 2)
+        if not uncertainty.held_out:
+            raise ValueError(
+                "Intervals are calibrated on held-out rows, but nothing was held out. That "
+                'happens with early_stopping=False, with variant="ma" and on under 10 rows.'
+            )
+
+        def of_chunk(chunk: Table) -> np.ndarray:
+            raw = model.raw(chunk, np.arange(chunk.n_rows))
+            return uncertainty.interval(chunk, raw, level)
+
+        bounds = model.over_chunks(X, of_chunk)
+        return bounds[:, 0] if model.target.flat else bounds
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Predict with the best model after each stage, the initial network first.
@@ -145,16 +175,17 @@ class BaseRegressor(RegressorMixin, BaseCasper):
     def _task(self) -> Regression:
         return Regression(self.loss, self._loss(), bool(self.scale))
 
-    def _attributes(self, fitted: Fitted) -> dict[str, Any]:
-        target = fitted.model.target
-        held_out = fitted.report.held_out
-        attributes = super()._attributes(fitted) | {"n_outputs_": len(target.scale)}
-        if held_out:
-            attributes["oob_prediction_"] = held_out.decoded(target.predict)
-        return attributes
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         tags.target_tags.positive_only = _LOSSES.get(str(self.loss), Loss).link == "log"
         return tags
+
+
+def _uncertainty(model: Model[Quantities]) -> Uncertainty:
+    if model.uncertainty is None:
+        raise ValueError(
+            "This model was stored in format 1, which kept nothing of its held-out "
+            "residuals. Fit it again to get intervals and standard deviations."
+        )
+    return model.uncertainty

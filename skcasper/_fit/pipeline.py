@@ -1,26 +1,67 @@
-"""A fit from end to end: read, split, encode, grow and calibrate."""
+"""A fit from end to end: split, encode, grow and finalise."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, Protocol
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, cast
 
 import joblib
 import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
 
-from .._data.reading import Given, Rows
+from .. import _tuning as tuning
+from .._data.duplicates import order_rows
+from .._data.folds import (
+    Folds,
+    check_splits,
+    given_splits,
+    given_validation,
+    no_validation,
+    random_folds,
+    strata,
+    with_regions,
+)
+from .._data.hashes import row_hashes
 from .._data.tasks import Task
+from .._encoding.encoder import TILE_ROWS, Encoder, parts_of
+from .._encoding.fitting import EncoderFitter
+from .._encoding.operations import Ramp
+from .._engine.branch import Recipe
+from .._engine.data import Data
 from .._engine.growth import Growth
+from .._engine.selection import Selection, ValidationScores
 from .._engine.threads import single_threaded
+from .._engine.validation import Blend, calibration
 from .._engine.workers import workers
-from .._model import Checkpoint
-from .._variants.base import Problem, Variant
-from .._variants.resuming import Earlier
-from .concluding import Fitted, calibrate, conclude
-from .preparing import Setup, encode, read, split
-from .report import stage_line
+from .._explainer import Summary
+from .._model import Checkpoint, Model
+from .._table.schema import Schema
+from .._table.table import Sample, Table
+from .._uncertainty.fitting import fit_uncertainty
+from .._variants.base import Problem, Shape, Variant
+from .._variants.resuming import Previous
+from .arguments import Given, check_directions, read_samples, splits_of
+from .report import history, stage_line
+
+# Rows enough to tell how dense a design matrix is, or whether X_val is on another scale.
+PROBED_ROWS = 500
+# A model that stays as it was keeps its intervals too, unless it had this many new rows.
+MIN_RECALIBRATED = 200
+# Raw scores enough to check the one factor of a classifier.
+CALIBRATION_VALUES = 500_000
+
+
+class Fitted(NamedTuple):
+    """A fit's results. ``learnt`` is False if the previous model stays as it was."""
+
+    model: Model[Any]
+    checkpoint: Checkpoint
+    attributes: dict[str, Any]
+    learnt: bool = True
 
 
 class Watcher(Protocol):
@@ -34,6 +75,296 @@ class Watcher(Protocol):
         """Return whether growth should stop."""
 
 
+@dataclass
+class Fit:
+    """One fit of rows that have been read. It changes none of its arguments.
+
+    Attributes
+    ----------
+    task : Task
+    variant : Variant
+    schema : Schema
+    samples : list of Sample
+        The training rows, and any validation rows.
+    splits : iterable of pairs of index arrays, or None
+        Those of the parameter ``cv``.
+    checkpoint : Checkpoint
+        That of the last fit, or a new one with only a seed and the parameters.
+    previous : Previous or None
+        A model to go on from, which stays unless the rows show a better one.
+    """
+
+    task: Task[Any]
+    variant: Variant
+    schema: Schema
+    samples: list[Sample]
+    splits: Iterable[Any] | None
+    checkpoint: Checkpoint
+    previous: Previous | None = None
+
+    @single_threaded()
+    def run(self, watcher: Watcher) -> Fitted:
+        task, previous = self.task, self.previous
+        self.target = previous.model.target if previous else task.fit(self.samples[0])
+        self.loss = task.loss_for(self.target)
+        weighed = task.weigh(self.target, self.samples)
+        self.y = task.encode(self.target, weighed)
+        self.tables = [sample.table for sample in self.samples]
+        self.folds = self._split(*(sample.weight for sample in weighed))
+        self.growth = Growth(self._start(*self._encode()), self.variant.deadline)
+        if not self._grow(watcher):
+            return self._so_far()
+        return self._finalise(self._calibrate())
+
+    def _split(self, weight: np.ndarray, val_weight: np.ndarray | None = None) -> Folds:
+        """Return training and validation indices for each network."""
+        table, _, _, groups = self.samples[0]
+        variant, seed = self.variant, self.checkpoint.seed
+        asked = variant.settings.n_networks
+        y = self.y[:, : len(weight)]
+        eligible = (
+            self.previous.eligible if self.previous else np.ones(len(weight), bool)
+        )
+        if self.splits is not None:
+            masks = check_splits(self.splits, weight)
+            apart = [eligible, *masks.reshape(-1, len(weight))]
+            order = order_rows(table, y, weight, seed, groups, apart)
+            return given_splits(order, masks, asked, eligible)
+        order = order_rows(table, y, weight, seed, groups, [eligible])
+        n_networks = variant.n_networks(len(order.rows))
+        if val_weight is not None:
+            return given_validation(order, val_weight, n_networks)
+        if not variant.holds_out:
+            return no_validation(order, n_networks)
+        kinds = strata(y, self.loss)
+        if groups is not None:
+            n_groups = len(np.unique(groups[order.rows]))
+            if n_groups < max(asked or 0, 2):
+                raise ValueError(
+                    f"groups has {n_groups} group(s) of positive weight, but the folds "
+                    f"need {max(asked or 0, 2)}."
+                )
+            n_networks = min(n_networks, n_groups)
+        elif self.loss.classifies:
+            order = with_regions(order, table, kinds)
+        return random_folds(order, kinds, self.loss, n_networks, eligible)
+
+    def _encode(self) -> tuple[list[Recipe], Data]:
+        """Fit the encoder, size the branches to it, and make the matrices they read."""
+        variant, folds = self.variant, self.folds
+        settings = variant.settings
+        directions = check_directions(settings.monotonic_cst, self.schema, self.loss)
+        few = variant.detailed and self.loss.classifies
+        fitter = EncoderFitter(
+            self.schema,
+            self.tables,
+            self.y,
+            folds,
+            tuning.MARGIN if settings.scale else None,
+            variant.detailed,
+            tuning.CLASSIFIER_INDICATORS if few else tuning.MAX_INDICATORS,
+            np.flatnonzero(directions).tolist(),
+        )
+        self.encoder = fitter.fit()
+        for table in self.tables[1:]:
+            _warn_if_far(self.encoder, table)
+        shape = self._shape()
+        recipes = variant.recipes(shape)
+        if self.previous:
+            recipes = variant.update_recipes(recipes, shape, self.previous)
+            self.encoder |= self.previous.model.encoder
+        if self.samples[0].groups is not None or self.splits is not None:
+            recipes = [replace(recipe, refit="always") for recipe in recipes]
+
+        weight = folds.weight.copy()
+        if variant.relative_weights:
+            weight[folds.train[-1]] /= weight[folds.train[-1]].mean()
+        # Rows that no network sees get the weight 1, so an unweighted fit can skip weights.
+        weight = np.where(weight, weight, 1).astype(np.float32)
+        encoder, versions = self.encoder, fitter.versions
+        names = sorted({recipe.design for recipe in recipes})
+        return recipes, Data(
+            encoder.encode(self.tables, names, versions),
+            self.y,
+            weight,
+            self.loss,
+            folds.train,
+            folds.val,
+            {name: encoder.overlays(name, versions) for name in names if versions},
+            {
+                name: encoder.signs(name, directions)
+                for name in names
+                if directions.any()
+            },
+        )
+
+    def _shape(self) -> Shape:
+        table, kept = self.tables[0], self.folds.train[-1]
+        known = parts_of(table.take(kept[:PROBED_ROWS]))
+        [some] = self.encoder.transform(known, ["plain"], float).values()
+        n_inputs = n_values = some.shape[1]
+        if sparse.issparse(some):
+            n_values = min(some.nnz // some.shape[0], n_inputs - 1)
+        return Shape(
+            len(kept),
+            n_inputs,
+            n_values,
+            len(self.y),
+            self.loss.classifies,
+            len(self.folds.train) - 1,
+            bool(self.folds.val),
+            table.numbers.shape[1],
+        )
+
+    def _start(self, recipes: list[Recipe], data: Data) -> Selection:
+        """Return the branches, ready for their first stage, under their selection rule."""
+        variant, checkpoint = self.variant, self.checkpoint
+        origin = data, variant.identity, checkpoint.seed
+        digest = joblib.hash(origin) if variant.settings.warm_start else ""
+        if not digest or digest != checkpoint.digest:
+            self.checkpoint = replace(checkpoint, digest=digest, stages={}, first=None)
+        problem = Problem(
+            data,
+            {design: self.encoder.layout(design) for design in data.designs},
+            self.target,
+            len(self.samples[0].y),
+            self.checkpoint,
+        )
+        if not self.previous:
+            return variant.start(problem, recipes)
+        table = self.tables[-1]
+        baseline = self.previous.baseline(
+            table, data.val, len(data.weight) - table.n_rows
+        )
+        return variant.resume(problem, recipes, self.previous, baseline)
+
+    def _grow(self, watcher: Watcher) -> bool:
+        """Run the stages and the refit. Return False if the watcher stopped them."""
+        growth, settings = self.growth, self.variant.settings
+        watcher.begin(growth.max_stages)
+        with workers(growth.branches[0].data, settings.n_jobs) as run:
+            while not growth.done:
+                watcher.begin_stage()
+                growth.grow(run)
+                if not np.isfinite(growth.branches[0].stages[0].train_loss).all():
+                    raise ValueError(
+                        "Training overflowed on the large values in X, y or sample_weight. "
+                        "Rescale them, or use scale=True."
+                    )
+                if settings.verbose:
+                    print(
+                        stage_line(growth, time.perf_counter() - self.variant.started)
+                    )
+                if watcher.end_stage(self._so_far):
+                    return False
+            growth.close(run)
+        return True
+
+    def _model(self) -> Model[Any]:
+        stages = tuple(self.growth.ensembles)
+        encoder = self.encoder.only(
+            {name for stage in stages for name in stage.designs}
+        )
+        return Model(self.schema, encoder, self.target, stages)
+
+    def _calibrate(self) -> ValidationScores | None:
+        """Correct the last model's shares and offset on its own training rows.
+
+        Returns its scores for any validation rows.
+        """
+        growth, loss = self.growth, self.loss
+        scores = growth.selection.validation_scores()
+        logged, given = loss.link == "log", len(self.samples) > 1
+        if growth.selection.keeps_baseline or not (self.variant.calibrates or logged):
+            return scores
+        kept = self.folds.train[-1]
+        kept = kept[: CALIBRATION_VALUES // len(self.y)] if loss.classifies else kept
+        raw = self._model().raw(self.tables[0], kept).T
+        weight = self.folds.weight[kept] / self.folds.weight[kept].mean()
+        # An offset that X_val chose may know of a shift, and stays if it can.
+        found = calibration(raw, self.y[:, kept], weight, loss, logged or not given)
+        [factor], last = found.shares, growth.ensembles[-1]
+        shares = factor * np.array([member.share for member in last.members])
+        corrected = Blend(shares, factor * last.offset + found.offset, np.nan)
+        growth.ensembles[-1] = corrected.ensemble(last.members)
+        if given and scores:  # these rows are scored by the model itself
+            return scores._replace(raw=found.apply([scores.raw]))
+        return scores
+
+    def _so_far(self) -> Fitted:
+        return self._finalise(self.growth.selection.validation_scores())
+
+    def _finalise(self, scores: ValidationScores | None) -> Fitted:
+        """Return the best model so far, and what its validation rows say about it."""
+        growth = self.growth
+        learnt = not (self.previous and growth.selection.keeps_baseline)
+        n_grown = growth.ensembles[-1].n_grown
+        attributes = {
+            "n_hidden_": np.full(len(self.folds.train) - 1, n_grown),
+            "n_iter_": growth.n_epochs,
+            "history_": history(growth),
+            "stop_reason_": {
+                b.recipe.name: b.ended or "callback" for b in growth.branches
+            },
+            **self.schema.attributes,
+            **self.target.attributes,
+            **(self._out_of_fold(scores) if scores else {}),
+        }
+        model = self._summarised(self._model(), scores, learnt)
+        return Fitted(model, self._next_checkpoint(learnt), attributes, learnt)
+
+    def _out_of_fold(self, scores: ValidationScores) -> dict[str, Any]:
+        _, y, weight, _ = self.samples[-1]
+        rows, raw = self.folds.spread(*scores)
+        decode = self.target.proba if self.loss.classifies else self.target.predict
+        predicted = np.full((len(y), *decode(raw[:1]).shape[1:]), np.nan)
+        for some in gen_batches(len(rows), TILE_ROWS):
+            predicted[rows[some]] = decode(raw[some])
+        score = self.task.score(self.target, raw, y[rows], weight[rows])
+        return {"oob_score_": float(score), self.task.oob_name: predicted}
+
+    def _summarised(
+        self, model: Model[Any], scores: ValidationScores | None, learnt: bool
+    ) -> Model[Any]:
+        """Add what a model's explanations and intervals need to know of the rows."""
+        few = not scores or len(scores.rows) < MIN_RECALIBRATED
+        if self.previous and not learnt and few:
+            kept = self.previous.model
+            if kept.summary.spreads is not None:
+                return replace(
+                    model, summary=kept.summary, uncertainty=kept.uncertainty
+                )
+        summary = Summary.fit(model.explainer, self.tables[0], self.folds)
+        if self.loss.classifies or summary.spreads is None:
+            return replace(model, summary=summary)
+        uncertainty = fit_uncertainty(
+            self.schema,
+            self.target,
+            summary.spreads,
+            model.moments,
+            self.encoder.only(["plain"]),
+            self.tables,
+            self.y,
+            self.folds,
+            scores,
+        )
+        return replace(model, summary=summary, uncertainty=uncertainty)
+
+    def _next_checkpoint(self, learnt: bool) -> Checkpoint:
+        checkpoint, train = replace(self.checkpoint, replay=None), self.samples[0]
+        if not learnt:
+            return checkpoint
+        seen = np.sort(row_hashes(train)[train.weight > 0])
+        if self.previous:
+            n_rows = self.previous.n_rows + int(self.previous.unseen.sum())
+            return replace(checkpoint, seen=seen, n_rows=n_rows)
+        checkpoint = replace(checkpoint, seen=seen, n_rows=len(seen))
+        if not self.variant.settings.warm_start:
+            return checkpoint
+        stages = {b.recipe.name: tuple(b.stages) for b in self.growth.branches}
+        return replace(checkpoint, stages=stages, first=self.growth.ensembles[0])
+
+
 def fit(
     task: Task[Any],
     variant: Variant,
@@ -41,83 +372,25 @@ def fit(
     checkpoint: Checkpoint,
     watcher: Watcher,
 ) -> Fitted:
-    """Fit a model to training rows and any validation rows, changing no argument."""
-    return learn(task, variant, read(task, variant, given, None), checkpoint, watcher)
-
-
-@single_threaded()
-def learn(
-    task: Task[Any],
-    variant: Variant,
-    rows: Rows,
-    checkpoint: Checkpoint,
-    watcher: Watcher,
-    earlier: Earlier | None = None,
-) -> Fitted:
-    """Fit a model to rows that have been read.
-
-    Parameters
-    ----------
-    task : Task
-    variant : Variant
-    rows : Rows
-    checkpoint : Checkpoint
-        That of the last fit, or a new one with only a seed and the parameters.
-    watcher : Watcher
-    earlier : Earlier or None
-        A model to go on from, which stays unless the rows show a better one.
-    """
-    target = earlier.model.target if earlier else task.fit(rows.samples[0])
-    targets = task.encode(target, rows.samples)
-    folds = split(rows, targets, variant, checkpoint.seed, earlier)
-    encoder, recipes, data = encode(rows, targets, folds, variant, earlier)
-    origin = data, variant.identity, checkpoint.seed
-    digest = joblib.hash(origin) if variant.settings.warm_start else ""
-    if not digest or digest != checkpoint.digest:
-        checkpoint = replace(checkpoint, digest=digest, stages={}, first=None)
-    problem = Problem(
-        data,
-        {design: encoder.layout(design) for design in data.designs},
-        target,
-        len(rows.samples[0].y),
-        checkpoint.seed,
-        checkpoint.first,
-        checkpoint.stages,
+    """Fit a new model to training rows and any validation rows."""
+    schema, samples = read_samples(task, variant, given, None)
+    splits = splits_of(
+        variant.settings.cv, task, given[0].X, samples[0].y, given[0].groups
     )
-    if earlier:
-        judged = rows.samples[-1].table
-        baseline = earlier.baseline(judged, data.val, len(data.weight) - judged.n_rows)
-        selection = variant.resume(problem, recipes, earlier, baseline)
-    else:
-        selection = variant.start(problem, recipes)
-    setup = Setup(task, variant, rows, targets, folds, encoder, checkpoint, earlier)
-    growth = Growth(selection, variant.deadline)
-
-    def so_far() -> Fitted:
-        return conclude(setup, growth, selection.held_out())
-
-    if not grow(growth, variant, watcher, so_far):
-        return so_far()
-    return conclude(setup, growth, calibrate(setup, growth))
+    return Fit(task, variant, schema, samples, splits, checkpoint).run(watcher)
 
 
-def grow(
-    growth: Growth, variant: Variant, watcher: Watcher, fitted: Callable[[], Fitted]
-) -> bool:
-    """Run the stages and the closing training. Return False if the watcher stopped them."""
-    watcher.begin(growth.max_stages)
-    with workers(growth.branches[0].data, variant.settings.n_jobs) as run:
-        while not growth.done:
-            watcher.begin_stage()
-            growth.grow(run)
-            if not np.isfinite(growth.branches[0].stages[0].train_loss).all():
-                raise ValueError(
-                    "Training overflowed on the large values in X, y or sample_weight. "
-                    "Rescale them, or use scale=True."
-                )
-            if variant.settings.verbose:
-                print(stage_line(growth, time.perf_counter() - variant.started))
-            if watcher.end_stage(fitted):
-                return False
-        growth.close(run)
-    return True
+def _warn_if_far(encoder: Encoder, table: Table) -> None:
+    step = encoder.steps.get("scaled")
+    if step is None:
+        return
+    z = encoder.values("scaled", parts_of(table.take(slice(PROBED_ROWS))))
+    scaling = cast(Ramp, step.operation)
+    outside = (z <= scaling.low) | (z >= scaling.high)
+    if outside.size > 1 and outside.mean() > 0.5:
+        warnings.warn(
+            "Most values of X_val lie far outside the range of X. In a Pipeline, pass "
+            "transform_input=['X_val'] so that both go through the same steps.",
+            UserWarning,
+            stacklevel=5,
+        )

@@ -8,21 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .._data.fingerprints import beyond, fingerprints
-from .._data.reading import Given, Rows
-from .._data.replay import Replay
-from .._data.rereading import cells_of, open_columns, reread
-from .._data.splits import splits_of
-from .._data.table import Sample
+from .._data.hashes import beyond, row_hashes
+from .._data.replay import Replay, cells_of, open_columns, reread
 from .._data.targets import Classes
 from .._data.tasks import Task
 from .._encoding.encoder import parts_of
 from .._model import Checkpoint, Model
+from .._table.table import Sample
 from .._variants.base import Variant
-from .._variants.resuming import Earlier
-from .concluding import Fitted
-from .pipeline import Watcher, fit, learn
-from .preparing import read
+from .._variants.resuming import Previous
+from .arguments import Given, read_samples, splits_of
+from .pipeline import Fit, Fitted, Watcher, fit
 
 # New networks cannot beat a model of a long stream that has learnt this many times their
 # rows, unless this share of the new rows has levels that the others lack.
@@ -40,11 +36,11 @@ def warm_start(
     watcher: Watcher,
 ) -> Fitted:
     """Fit again. The model counts only if it has learnt rows that are not given."""
-    rows = read(task, variant, given, model.schema)
-    train = rows.samples[0]
+    schema, samples = read_samples(task, variant, given, model.schema)
+    train = samples[0]
     known = checkpoint.seen
     counted = train.weight > 0
-    prints = fingerprints(train)
+    prints = row_hashes(train)
     if known is None:
         covered = _has_same_means(model, task, train)
         known = prints[:0]
@@ -56,12 +52,15 @@ def warm_start(
 
     unseen = counted.copy()
     unseen[counted] = beyond(prints[counted], known)
-    adapted = Earlier.adapted(model, rows.schema, task.extend(model.target, train))
+    adapted = Previous.adapted(model, schema, task.extend(model.target, train))
     lacking = _lacks_classes(model, train)
-    earlier = Earlier(adapted, unseen & (not lacking), checkpoint.n_rows)
-    fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
-    if not fitted.report.learnt:
-        if fitted.report.held_out is None:
+    earlier = Previous(adapted, unseen, checkpoint.n_rows, not lacking)
+    splits = splits_of(variant.settings.cv, task, given[0].X, train.y, given[0].groups)
+    fitted = Fit(task, variant, schema, samples, splits, checkpoint, earlier).run(
+        watcher
+    )
+    if not fitted.learnt:
+        if "oob_score_" not in fitted.attributes:
             cause = f"Only {unseen.sum()} of these rows are new to the model, too few"
             if lacking:
                 cause = "These rows have too few of the model's classes"
@@ -86,11 +85,11 @@ def _lacks_classes(model: Model[Any], sample: Sample) -> bool:
 
 
 def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
-    """Recognise the training rows of a model that has no fingerprints of them."""
+    """Recognise the training rows of a model that has no row_hashes of them."""
     step = model.encoder.steps.get("scaled")
     if step is None:
         return False
-    [(_, _, weight)] = task.weigh(task.extend(model.target, train), [train])
+    [(_, _, weight, _)] = task.weigh(task.extend(model.target, train), [train])
     z = model.encoder.values("scaled", parts_of(train.table))
     gaps = step.operation(np.full((1, z.shape[1]), np.nan))
     return np.allclose(np.average(z, axis=0, weights=weight), gaps, 1e-9, 1e-9)
@@ -108,7 +107,9 @@ def partial_fit(
 
     While the sample has every row, that is a new fit. Afterwards the model goes on.
     """
-    schema, [batch], *_ = read(task, variant, [given], model.schema if model else None)
+    schema, [batch] = read_samples(
+        task, variant, [given], model.schema if model else None
+    )
     if before := checkpoint.replay:
         cells = cells_of(given.X, schema.header, list(before.cells))
         replay = before.then(Replay.of(batch, before.complete, cells))
@@ -119,15 +120,19 @@ def partial_fit(
     sample, earlier = replay.sample, None
     if model:
         target = task.extend(model.target, batch)
-        task.encode(target, [batch])  # refuses targets that could not be learnt later
+        task.encode(
+            target, task.weigh(target, [batch])
+        )  # refuses targets that could not be learnt later
         if not replay.due and target.n_outputs == model.target.n_outputs:
             return replace(model, schema=schema), replace(checkpoint, replay=replay)
         task = task.knowing(target)
         if not replay.complete:
-            adapted = Earlier.adapted(model, schema, task.extend(target, sample))
+            adapted = Previous.adapted(model, schema, task.extend(target, sample))
             thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
-            judges = replay.unseen & (not _lacks_classes(model, sample))
-            earlier = Earlier(adapted, judges, checkpoint.n_rows, thorough)
+            comparable = not _lacks_classes(model, sample)
+            earlier = Previous(
+                adapted, replay.unseen, checkpoint.n_rows, comparable, thorough
+            )
         elif replay.cells:
             schema, table = reread(schema, sample, replay.cells)
             replay = replace(replay, **table._asdict())
@@ -135,9 +140,10 @@ def partial_fit(
             variant.check(schema)
 
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
-    rows = Rows(schema, [sample], splits=splits)
-    fitted = learn(task, variant, rows, checkpoint, watcher, earlier)
-    replay = replay.tried(fitted.report.learnt, checkpoint.seed)
+    fitted = Fit(task, variant, schema, [sample], splits, checkpoint, earlier).run(
+        watcher
+    )
+    replay = replay.tried(fitted.learnt, checkpoint.seed)
     return fitted._replace(checkpoint=replace(fitted.checkpoint, replay=replay))
 
 

@@ -9,12 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data.categories import Category
-from .._data.clocks import Clock
-from .._data.header import Header
-from .._data.numerals import NumberSpelling
 from .._data.replay import Replay
-from .._data.schema import Schema
 from .._data.targets import Classes, Quantities
 from .._encoding.derived import Calendar, TfIdf
 from .._encoding.encoder import Design, Encoder, Step
@@ -22,10 +17,14 @@ from .._encoding.operations import Coalesce, Linear, Lookup, Ramp, SignedLog
 from .._engine.branch import Stage
 from .._engine.ensemble import Ensemble, Member
 from .._engine.network import Network
-from .._explanation.summary import Summary
+from .._explainer import Summary
 from .._model import Checkpoint, Model
-from .._uncertainty.noise import Noise
-from .._uncertainty.quantiles import Quantiles
+from .._table.categories import Category
+from .._table.dates import TimeFormat
+from .._table.frames import Header
+from .._table.numbers import NumberFormat
+from .._table.schema import Schema
+from .._uncertainty.noise import Noise, Quantiles
 from .._uncertainty.regions import Regions
 from .._uncertainty.uncertainty import Scale, Uncertainty
 
@@ -45,8 +44,8 @@ PARTS: dict[str, tuple[type, str]] = {
         "header number_columns ranges categories text_columns spellings marks complete",
     ),
     "header": (Header, "names named labels"),
-    "spelling": (NumberSpelling, "decimal currency unit units"),
-    "clock": (Clock, "kind order zone offsets"),
+    "spelling": (NumberFormat, "decimal currency unit units"),
+    "clock": (TimeFormat, "kind order zone offsets"),
     "category": (Category, "column levels partial exact aliases"),
     # Targets
     "quantities": (Quantities, "centre scale link flat ceiling"),

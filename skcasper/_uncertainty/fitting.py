@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from .._data.folds import Folds
-from .._data.schema import Schema
-from .._data.table import Table
 from .._data.targets import Quantities
 from .._encoding.encoder import NUMBERS, Design, Encoder, parts_of, traced
 from .._encoding.operations import Ramp
-from .._engine.selection import HeldScores
+from .._engine.selection import ValidationScores
 from .._engine.statistics import Distribution
-from .._model import Model
+from .._table.schema import Schema
+from .._table.table import Table
 from .noise import Noise, Residuals, fit_pieces
 from .regions import Regions
 from .uncertainty import INPUTS, Scale, Uncertainty
 
 # Rows enough for the residuals of one output, and the fewest for each of many.
-MAX_ROWS, MIN_ROWS = 12_000, 1000
+MAX_NOISE_ROWS, MIN_NOISE_ROWS = 12_000, 1000
 # Rows enough to show where the rows lie.
 REGION_ROWS = 2000
 # The pieces of one input, and of all together for one output.
@@ -30,18 +30,22 @@ N_NOISE_PARTS = 4
 
 
 def fit_uncertainty(
-    model: Model[Quantities],
+    schema: Schema,
+    target: Quantities,
+    importances: np.ndarray,
+    moments: Callable[[Table], np.ndarray],
     encoder: Encoder,
     tables: list[Table],
     y: np.ndarray,
     folds: Folds,
-    held: HeldScores | None,
+    held: ValidationScores | None,
 ) -> Uncertainty:
     """Learn from the held-out rows, or from the training rows if there are none.
 
     Parameters
     ----------
-    model : Model
+    schema, target, importances, moments
+        Those of the model.
     encoder : Encoder
         With one design. The noise may depend on columns that the model does not read.
     tables : list of Table
@@ -49,12 +53,11 @@ def fit_uncertainty(
     y : ndarray of shape (n_outputs, n_rows)
         The scaled targets of all of them.
     folds : Folds
-    held : HeldScores or None
+    held : ValidationScores or None
     """
     train = folds.train[-1]
-    target = model.target
     rows = held.rows if held else train
-    n_used = min(max(MAX_ROWS // len(y), MIN_ROWS), len(rows))
+    n_used = min(max(MAX_NOISE_ROWS // len(y), MIN_NOISE_ROWS), len(rows))
     used = np.linspace(0, len(rows) - 1, n_used).round().astype(int)
     rows = rows[used]
     first = y.shape[1] - tables[-1].n_rows
@@ -66,13 +69,11 @@ def fit_uncertainty(
     signed = seen.min(axis=0) < (-target.centre / target.scale).astype(y.dtype)
     seen = np.log(seen) if scale.logged else seen
 
-    importances = model.summary.spreads
     most = int(np.ceil(MAX_PIECES / len(y) ** 0.5))
-    assert importances is not None
-    encoder, inputs = _fit_inputs(encoder, model.schema, table, importances, most)
+    encoder, inputs = _fit_inputs(encoder, schema, table, importances, most)
     weight = folds.weight[rows] / folds.weight[rows].mean()
     parts = _parts(folds, rows)
-    raw, variance = model.moments(table)
+    raw, variance = moments(table)
     final = scale.of_raw(raw)
     predicted = scale.of_raw(held.raw.T[used]) if held else final
     # Only folds are scored by single networks. Other rows are scored by their average.
@@ -83,7 +84,7 @@ def fit_uncertainty(
         return Noise.fit(Residuals(inputs, weight, parts, *own, final[:, j]))
 
     noises = tuple(map(fit_noise, range(len(y))))
-    importances = importances[model.schema.number_columns]
+    importances = importances[schema.number_columns]
     regions = Regions.fit(tables[0].take(train[:REGION_ROWS]), importances)
     spreads = np.array([_spread(column) for column in seen[len(train) :].T])
     return Uncertainty(encoder, noises, regions, scale, spreads, signed, bool(held))

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from .._data.matrices import dense_columns
-from .._data.table import Table
+from .._table.table import Table, dense_columns
 
-MAX_COLUMNS, MAX_BALLS = 16, 32
+REGION_COLUMNS, MAX_BALLS = 16, 32
 # A centre is the mean of at least this many rows, so that it gives none away.
-MIN_ROWS = 3
+MIN_BALL_ROWS = 3
 # Even an idle column counts this much: away from the rows it may not be idle.
 MIN_IMPORTANCE = 0.1
 # The share of new rows, drawn like the others, that should lie within the balls.
@@ -40,7 +39,7 @@ class Regions:
     @classmethod
     def fit(cls, table: Table, importances: np.ndarray) -> Regions:
         """Cover rows in random order, given an importance for each slot of numbers."""
-        slots = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
+        slots = np.argsort(-importances, kind="stable")[:REGION_COLUMNS]
         values = dense_columns(table.numbers, slots)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
         slots, values = slots[varies], values[:, varies]
@@ -76,7 +75,7 @@ def _cover(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return centres and radii, by halving the widest set of points again and again."""
 
     def width(points: np.ndarray) -> float:
-        return _radius(points) if len(points) >= 2 * MIN_ROWS else 0.0
+        return _radius(points) if len(points) >= 2 * MIN_BALL_ROWS else 0.0
 
     sets, widths = [points], [width(points)]
     while len(sets) < MAX_BALLS and max(widths):
@@ -84,7 +83,7 @@ def _cover(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         points, _ = sets.pop(widest), widths.pop(widest)
         side = points[:, np.ptp(points, axis=0).argmax()]
         n_below = np.count_nonzero(side < (side.min() + side.max()) / 2)
-        cut = np.clip(n_below, MIN_ROWS, len(side) - MIN_ROWS)
+        cut = np.clip(n_below, MIN_BALL_ROWS, len(side) - MIN_BALL_ROWS)
         halves = np.split(points[side.argsort(kind="stable")], [cut])
         sets += halves
         widths += map(width, halves)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.table import Table
 from .._data.targets import Quantities
 from .._encoding.encoder import Encoder, parts_of
 from .._engine.losses import INVERSE_LINKS
+from .._table.table import Table
 from .noise import Noise
 from .regions import Regions
 

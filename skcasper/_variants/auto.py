@@ -15,7 +15,7 @@ from .._engine.insertion import Blocks, Silent
 from .._engine.marquardt import Marquardt
 from .._engine.selection import Baseline, Blended, Selection
 from .base import Shape, Variant
-from .resuming import Earlier
+from .resuming import Previous
 
 
 class Auto(Variant):
@@ -39,7 +39,7 @@ class Auto(Variant):
         return [wide(shape), smooth(shape)]
 
     def update_recipes(
-        self, recipes: list[Recipe], shape: Shape, earlier: Earlier
+        self, recipes: list[Recipe], shape: Shape, earlier: Previous
     ) -> list[Recipe]:
         """Let new networks compete with those that go on, which take smaller steps."""
         new = [recipe for recipe in recipes if recipe.design != "trunk"]

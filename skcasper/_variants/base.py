@@ -4,25 +4,46 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from .._data.schema import Schema
 from .._data.targets import Target
-from .._engine.branch import Branch, Recipe, Stage
+from .._engine.branch import Branch, Recipe
 from .._engine.data import Data
-from .._engine.ensemble import Ensemble
 from .._engine.insertion import Layout
 from .._engine.selection import Baseline, BestStage, Selection
 from .._limits import MAX_BYTES
-from .._settings import Settings
-from .resuming import Earlier
+from .._model import Checkpoint
+from .._table.schema import Schema
+from .resuming import Previous
 
 # One network of this size is past the limit on memory already.
 MAX_HIDDEN = 40_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters that steer a fit, under their public names. None stands for "auto"."""
+
+    weight_decay: float | None = None
+    training_length: int | None = None
+    max_hidden: int | None = None
+    pool_size: int | None = None
+    n_networks: int | None = None
+    activation: str | None = None
+    connect: bool | None = None
+    trunk_step: float | None = None
+    cv: Any = None
+    categorical_features: Any = "from_dtype"
+    monotonic_cst: Any = None
+    scale: bool = True
+    early_stopping: bool = True
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
 
 
 class Shape(NamedTuple):
@@ -59,20 +80,15 @@ class Problem:
     target : Quantities or Classes
     n_given : int
         The rows of X.
-    seed : int
-    first : Ensemble or None
-        On a warm start, the earlier fit's first model.
-    earlier : dict of str to sequence of Stage
-        On a warm start, any stages that the earlier fit kept, by branch.
+    checkpoint : Checkpoint
+        It has the seed and, on a warm start, any stages that need not train again.
     """
 
     data: Data
     layouts: dict[str, Layout]
     target: Target
     n_given: int
-    seed: int
-    first: Ensemble | None
-    earlier: Mapping[str, Sequence[Stage]]
+    checkpoint: Checkpoint
 
 
 class Variant(ABC):
@@ -127,7 +143,7 @@ class Variant(ABC):
         return self.selection(self.branches(problem, recipes), None)
 
     def update_recipes(
-        self, recipes: list[Recipe], shape: Shape, earlier: Earlier
+        self, recipes: list[Recipe], shape: Shape, earlier: Previous
     ) -> list[Recipe]:
         """Return the recipes for going on from a model. The first is for its leader."""
         return (
@@ -140,7 +156,7 @@ class Variant(ABC):
         self,
         problem: Problem,
         recipes: list[Recipe],
-        earlier: Earlier,
+        earlier: Previous,
         baseline: Baseline,
     ) -> Selection:
         """Like `start`, for the result of `update_recipes`."""
@@ -149,7 +165,9 @@ class Variant(ABC):
         # With too few new rows to hold any out, nothing could show a gain.
         grows = bool(data.val) or not self.holds_out
         if earlier.leader:
-            branches[0] = earlier.branch(recipes[0], data, problem.seed, grows)
+            branches[0] = earlier.branch(
+                recipes[0], data, problem.checkpoint.seed, grows
+            )
         elif not grows:
             branches = self.branches(problem, [replace(recipes[0], max_hidden=0)])
         return self.selection(branches, baseline)
@@ -162,8 +180,8 @@ class Variant(ABC):
                 recipe,
                 problem.data,
                 problem.layouts[recipe.design],
-                seed=(problem.seed, number),
-                earlier=problem.earlier.get(recipe.name, ()),
+                seed=(problem.checkpoint.seed, number),
+                earlier=problem.checkpoint.stages.get(recipe.name, ()),
             )
             for number, recipe in enumerate(recipes)
         ]

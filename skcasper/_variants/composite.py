@@ -8,15 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data.schema import Schema
 from .._engine.branch import Branch, Recipe
 from .._engine.ensemble import Ensemble, Member
 from .._engine.insertion import Layout
 from .._engine.network import Network
 from .._engine.selection import Baseline, Selection
-from .._settings import Settings
+from .._table.schema import Schema
 from .auto import Auto, annealed, wide
-from .base import Problem, Shape, Variant, with_given
+from .base import Problem, Settings, Shape, Variant, with_given
 from .resuming import MIN_EVIDENCE
 from .trunk import Trainer, Trunk
 
@@ -68,11 +67,11 @@ class Composite(Variant):
                 f"Every column of X is constant over its {problem.n_given} sample(s), so "
                 "no trunk can be trained."
             )
-        if problem.first and first.earlier:
-            network = problem.first.members[0].network
+        if problem.checkpoint.first and first.earlier:
+            network = problem.checkpoint.first.members[0].network
             starts = first.earlier[0].network
         else:
-            trainer = Trainer(self.trunk, data, problem.target, problem.seed)
+            trainer = Trainer(self.trunk, data, problem.target, problem.checkpoint.seed)
             if self.trunk.frozen:
                 network = trainer.convert(self.trunk.mlp)
             else:

@@ -148,7 +148,7 @@ class Ma(Composite):
 def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     """Train the DNN of Table 2, from PyTorch's default initial weights."""
     data = problem.data
-    stream = np.random.default_rng(problem.seed)
+    stream = np.random.default_rng(problem.checkpoint.seed)
     n_inputs = data.designs["trunk"].shape[1]
     sizes = [n_inputs - 1, *DNN_WIDTHS, len(data.y)]
     layers = [

@@ -8,8 +8,7 @@ from .._engine.branch import Recipe
 from .._engine.descent import Steps
 from .._engine.insertion import Blocks, Uniform
 from .._engine.published import ProgressiveRprop, ProgressiveSarprop
-from .._settings import Settings
-from .base import Shape, Variant
+from .base import Settings, Shape, Variant
 
 STEPS = Steps(initial=0.2, incoming=0.2, outgoing=0.005, old=0.001)
 MIN_FALL = 0.01

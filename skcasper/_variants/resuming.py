@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.schema import Schema
-from .._data.table import Table
 from .._data.targets import Target
 from .._engine.branch import Branch, Recipe
 from .._engine.data import Data
@@ -19,6 +17,8 @@ from .._engine.network import Network
 from .._engine.selection import Baseline
 from .._engine.solver import Job
 from .._model import Model
+from .._table.schema import Schema
+from .._table.table import Table
 
 # Standard errors by which rows must favour a new model over one that exists.
 MIN_EVIDENCE = 2.0
@@ -27,7 +27,7 @@ MANY_JUDGES = 5000
 
 
 @dataclass(frozen=True)
-class Earlier:
+class Previous:
     """The model to beat, and to go on from.
 
     Attributes
@@ -35,9 +35,11 @@ class Earlier:
     model : Model
         It has one stage, the new schema and target, and names that no new step has.
     unseen : bool ndarray of shape (n_rows,)
-        The training rows that it has not learnt, which alone can judge it.
+        The training rows that it has not learnt.
     n_rows : int
         The rows that it has learnt.
+    comparable : bool
+        Whether the rows at hand can show a better model.
     thorough : bool
         Whether new networks should compete with it too.
     """
@@ -45,7 +47,13 @@ class Earlier:
     model: Model[Any]
     unseen: np.ndarray
     n_rows: int
+    comparable: bool = True
     thorough: bool = True
+
+    @property
+    def eligible(self) -> np.ndarray:
+        """A mask of the rows that may validate."""
+        return self.unseen & self.comparable
 
     @staticmethod
     def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:

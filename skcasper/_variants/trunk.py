@@ -12,11 +12,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 
-from .._data.schema import Schema
 from .._data.targets import Quantities, Target
 from .._engine.data import Data
 from .._engine.losses import INVERSE_LINKS
 from .._engine.network import Network
+from .._table.schema import Schema
 
 _LINKS = {
     "identity": "identity",
@@ -218,10 +218,10 @@ class Trainer:
             total = 0.0
             link = INVERSE_LINKS[data.loss.link]
             for network, some in zip(networks.each(), folds, strict=True):
-                ours, twins = (
+                ours, representatives = (
                     link(data.raw("trunk", n, some)) for n in (network, twin)
                 )
-                total += np.square(ours - twins, dtype=float).sum()
+                total += np.square(ours - representatives, dtype=float).sum()
             return total
 
         return distance(trunks) <= MAX_UNLIKENESS * distance(stand_ins)

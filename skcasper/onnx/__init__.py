@@ -14,9 +14,9 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from .. import __version__
-from .._data.columns import as_table_like
-from .._data.schema import Schema
 from .._estimators.base import BaseCasper
+from .._table.frames import as_table_like
+from .._table.schema import Schema
 from ._graph import DOUBLE, ML_OPSET, STRING, STRING_OPSET, Graph, Tensor
 from ._levels import unnumbered
 from ._networks import add_model, output_tensors

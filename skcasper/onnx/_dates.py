@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
-from .._data.clocks import DAY, Clock, Times
 from .._encoding.derived import HOUR
+from .._table.dates import DAY, TimeFormat, Times
 from ._graph import INT64, Graph
 
 # A zone's changes are looked for week by week in these years. Outside them, the nearest
@@ -22,7 +22,7 @@ ZONED_YEARS = "1850", "2200"
 _MONTHS = np.array(_starts)
 
 
-def wall_clock(op: Graph, clock: Clock, utc: str) -> str:
+def wall_clock(op: Graph, clock: TimeFormat, utc: str) -> str:
     """Return the seconds on a clock that has a named zone or a single offset."""
     if not clock.zone:
         return op("Add", utc, clock.offsets[0])

@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
-from .._data.categories import MAX_CLOSED_LEVELS, Category
-from .._data.cells import Cells
-from .._data.numerals import NumberSpelling
-from .._data.table import MISSING
+from .._table.categories import MAX_CLOSED_LEVELS, Category
+from .._table.cells import Cells
+from .._table.numbers import NumberFormat
+from .._table.table import MISSING
 from ._graph import STRING_OPSET, Graph
 
 # Fills a value up to a fixed number of words.
 _FILLER = "\x01"
 _NOT_FOUND = -1
-# What Cast reads as `NumberSpelling` does, given a decimal point.
+# What Cast reads as `NumberFormat` does, given a decimal point.
 _PLAIN_NUMERAL = r" *[-+]?[0-9]{1,40}(\.[0-9]{0,40})? *"
 
 
@@ -103,7 +103,7 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
 
 
 def as_numbers(
-    op: Graph, category: Category, spelling: NumberSpelling, X: str, codes: str
+    op: Graph, category: Category, spelling: NumberFormat, X: str, codes: str
 ) -> str | None:
     """Return the numbers in a category's strings, if a graph can be trusted with them.
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from onnx import TensorProto
 
-from .._data.categories import Category
-from .._data.clocks import Clock
-from .._data.numerals import NumberSpelling
-from .._data.schema import Schema
+from .._table.categories import Category
+from .._table.dates import TimeFormat
+from .._table.numbers import NumberFormat
+from .._table.schema import Schema
 from . import _levels
 from ._dates import wall_clock
 from ._graph import DOUBLE, INT64, STRING, Graph, Tensor
@@ -102,12 +102,12 @@ class GraphTable:
     def _convert(self, slot: int, j: int) -> str | None:
         """Return a slot's numbers, unless they are those of its input."""
         dtype = self._dtype(j)
-        spelling = self.schema.spellings.get(slot)
-        if isinstance(spelling, Clock):
+        spelling = self.schema.formats.get(slot)
+        if isinstance(spelling, TimeFormat):
             return self._read_times(j, spelling)
         return self._read_numerals(j, spelling) if dtype == STRING else None
 
-    def _read_numerals(self, j: int, spelling: NumberSpelling | None) -> str:
+    def _read_numerals(self, j: int, spelling: NumberFormat | None) -> str:
         """Return the numbers of a column that is also a category, as "7" beside ">20"."""
         slot = self.schema.number_columns.tolist().index(j)
         if not spelling and set(self.schema.ranges[:, slot]) <= {0, 1}:
@@ -124,7 +124,7 @@ class GraphTable:
             "numbers, for fit and for the export, or name it in categorical_features.",
         )
 
-    def _read_times(self, j: int, clock: Clock) -> str | None:
+    def _read_times(self, j: int, clock: TimeFormat) -> str | None:
         dtype = self._dtype(j)
         dated = clock.kind == "date"
         if dtype == STRING:

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from skcasper._data.columns import as_table_like
-from skcasper._data.schema import Schema
 from skcasper._encoding.derived import fit_calendar
+from skcasper._table.frames import as_table_like
+from skcasper._table.schema import Schema
 
 
 def calendar_of(dates):

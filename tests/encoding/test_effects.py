@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skcasper._data.duplicates import order_rows
 from skcasper._data.folds import random_folds
-from skcasper._data.order import order_rows
-from skcasper._data.table import Table
 from skcasper._encoding.categorical import code_evidence, fit_target_encoding
 from skcasper._engine.losses import SquaredError
+from skcasper._table.table import Table
 
 
 def folds_of(y):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcasper._data.schema import Schema
+from skcasper._table.schema import Schema
 
 NAN = np.nan
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skcasper import CasperClassifier, CasperRegressor
-from skcasper._data.schema import Schema
+from skcasper._table.schema import Schema
 
 ROWS = np.arange(60)
 

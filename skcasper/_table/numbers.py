@@ -62,7 +62,7 @@ class _Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NumberSpelling:
+class NumberFormat:
     """How a column spells its numbers.
 
     Attributes
@@ -84,7 +84,7 @@ class NumberSpelling:
     @classmethod
     def learn(
         cls, cells: Cells, counts: np.ndarray, size: float = np.nan
-    ) -> NumberSpelling:
+    ) -> NumberFormat:
         """Find the spelling of most rows, given how many rows hold each value.
 
         ``size`` is the largest magnitude that the column is known to have had.

@@ -11,12 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from .categories import Category
-from .clocks import Clock
-from .columns import Column, Columns, as_table_like
-from .header import Header
-from .numerals import NumberSpelling
-from .readings import Reading, counted_cells, find_reading, row_counts
-from .slots import read_numbers, read_times, refuse_unreadable
+from .dates import TimeFormat, TimeParser, Times
+from .frames import Column, Columns, Header, as_table_like
+from .inference import ColumnType, counted_cells, infer_type, row_counts
+from .numbers import NumberFormat
 from .table import Table
 
 
@@ -34,10 +32,10 @@ class Schema:
         they are not known.
     categories : tuple of Category
     text_columns : tuple of int
-    spellings : dict
-        The `NumberSpelling` or `Clock` of each slot that did not hold plain numbers.
+    formats : dict
+        The `NumberFormat` or `TimeFormat` of each slot that did not hold plain numbers.
     marks : dict
-        The `Reading.marks` of slots.
+        The `ColumnType.marks` of slots.
     complete : bool
         Whether the numbers are exactly the columns of X, categorical ones included, and
         may have no gaps. A network that was trained elsewhere reads them so.
@@ -48,7 +46,7 @@ class Schema:
     ranges: np.ndarray
     categories: tuple[Category, ...] = ()
     text_columns: tuple[int, ...] = ()
-    spellings: dict[int, NumberSpelling | Clock] = field(default_factory=dict)
+    formats: dict[int, NumberFormat | TimeFormat] = field(default_factory=dict)
     marks: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     complete: bool = False
 
@@ -80,7 +78,7 @@ class Schema:
         numeric = np.ones(X.shape[1], bool)
         readings = {}
         for j in np.flatnonzero(named | ~columns.plain).tolist():
-            reading = find_reading(columns[j], j, rows, named[j])
+            reading = infer_type(columns[j], j, rows, named[j])
             if complete or categorical is None:
                 category = None if categorical is None else reading.category
                 reading = _as_numbers(reading, columns[j])._replace(category=category)
@@ -103,7 +101,7 @@ class Schema:
         empty = set(self.number_columns[np.isnan(self.ranges[0])].tolist())
         empty -= {*self.text_columns, *(c.column for c in self.categories)}
         readings = {
-            j: find_reading(columns[j], j, rows, named=False)
+            j: infer_type(columns[j], j, rows, named=False)
             for j in sorted(empty)
             if not columns.plain[j]
         }
@@ -127,9 +125,9 @@ class Schema:
         return self.header.attributes
 
     @cached_property
-    def clocks(self) -> dict[int, str]:
+    def time_kinds(self) -> dict[int, str]:
         """Which slots hold a "date", a "time" of day or a "duration", in seconds."""
-        return {i: s.kind for i, s in self.spellings.items() if isinstance(s, Clock)}
+        return {i: s.kind for i, s in self.formats.items() if isinstance(s, TimeFormat)}
 
     def read(self, X: Any) -> Table:
         """Check and read X."""
@@ -156,7 +154,7 @@ class Schema:
         ways: list[list[str]] = [[] for _ in self.names]
         for slot, j in enumerate(self.number_columns.tolist()):
             low, high = self.ranges[:, slot]
-            way = str(self.spellings.get(slot, "number"))
+            way = str(self.formats.get(slot, "number"))
             if not np.isnan(low):
                 ways[j].append(way if low < high else f"constant {way}")
         for category in self.categories:
@@ -169,9 +167,9 @@ class Schema:
             for j, (name, way) in enumerate(zip(self.names, ways, strict=True))
         ]
 
-    def _with_readings(self, readings: dict[int, Reading]) -> Schema:
+    def _with_readings(self, readings: dict[int, ColumnType]) -> Schema:
         categories, texts = self.categories, self.text_columns
-        spellings, marks = dict(self.spellings), dict(self.marks)
+        formats, marks = dict(self.formats), dict(self.marks)
         slots = {j: slot for slot, j in enumerate(self.number_columns.tolist())}
         for j, reading in readings.items():
             categories += (reading.category,) if reading.category else ()
@@ -179,12 +177,12 @@ class Schema:
             if j in slots:
                 marks[slots[j]] = reading.marks
             if reading.spelling:
-                spellings[slots[j]] = reading.spelling
+                formats[slots[j]] = reading.spelling
         return replace(
             self,
             categories=categories,
             text_columns=texts,
-            spellings=spellings,
+            formats=formats,
             marks=marks,
         )
 
@@ -197,7 +195,7 @@ class Schema:
         (unread,) = np.nonzero(~columns.plain[self.number_columns])
         others = {
             slot: self._slot(slot, columns[self.number_columns[slot]])
-            for slot in sorted({*unread.tolist(), *self.clocks})
+            for slot in sorted({*unread.tolist(), *self.time_kinds})
         }
         numbers = columns.numbers(self.number_columns, others)
         if (slot := _first_infinite(numbers)) is not None:
@@ -215,9 +213,9 @@ class Schema:
 
     def _slot(self, slot: int, column: Column) -> np.ndarray:
         low, high = self.ranges[:, slot]
-        spelling = self.spellings.get(slot)
+        spelling = self.formats.get(slot)
         try:
-            if isinstance(spelling, Clock):
+            if isinstance(spelling, TimeFormat):
                 values = read_times(column, spelling)
             else:
                 values = read_numbers(column, spelling, max(abs(low), abs(high)))
@@ -226,16 +224,18 @@ class Schema:
                 raise
             return np.full(len(column.to_list()), np.nan)  # it has had no influence
         if low < high and (marks := self.marks.get(slot, ())) is not None:
-            refuse_unreadable(column, values, self.clocks.get(slot, "number"), marks)
+            refuse_unreadable(
+                column, values, self.time_kinds.get(slot, "number"), marks
+            )
         return values
 
 
-def _as_numbers(reading: Reading, column: Column) -> Reading:
+def _as_numbers(reading: ColumnType, column: Column) -> ColumnType:
     """Return the reading of a column that has to hold numbers."""
-    if reading.number and not isinstance(reading.spelling, Clock):
-        return Reading(True, reading.spelling, reading.marks or ())
+    if reading.number and not isinstance(reading.spelling, TimeFormat):
+        return ColumnType(True, reading.spelling, reading.marks or ())
     refuse_unreadable(column, read_numbers(column, None, np.nan), "number", ())
-    return Reading(True)
+    return ColumnType(True)
 
 
 def _ranges(numbers: Any, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -261,3 +261,61 @@ def _first_infinite(numbers: Any) -> int | None:
         return None
     where = np.isinf(values).nonzero()[-1][0]
     return numbers.indices[where] if sparse.issparse(numbers) else where
+
+
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0)
+TRUTHS |= dict.fromkeys(["false", "f", "no", "n"], 0.0)
+
+
+def read_numbers(
+    column: Column, spelling: NumberFormat | None, size: float
+) -> np.ndarray:
+    """Return each row's number, or NaN.
+
+    What ``spelling`` does not say, as fit saw no text or no unit, is found from the cells
+    and from ``size``, the largest magnitude at fit.
+    """
+    if isinstance(column.typed, np.ndarray):
+        return column.typed
+    cells = column.cells
+    if cells.numbers is not None:
+        return cells.numbers[cells.rows]
+    if spelling is None or spelling.is_bare:
+        found = NumberFormat.learn(cells, np.bincount(cells.rows), size)
+        spelling = replace(found, decimal=(spelling or found).decimal)
+    numbers, _ = spelling.read(cells)
+    for i in np.flatnonzero(np.isnan(numbers)):
+        numbers[i] = TRUTHS.get(cells.texts[i].lower(), np.nan)
+    return numbers[cells.rows]
+
+
+def read_times(column: Column, clock: TimeFormat) -> np.ndarray:
+    """Return each row's seconds, or NaN."""
+    if isinstance(column.typed, Times) and column.typed.kind == clock.kind:
+        return clock.seconds(column.typed)
+    times = TimeParser(column.cells).times(clock.kind, clock.order, column.name)
+    return clock.seconds(times)[column.cells.rows]
+
+
+def refuse_unreadable(
+    column: Column, values: np.ndarray, kind: str, marks: tuple[str, ...]
+) -> None:
+    """Refuse a column in which more cells failed than were read.
+
+    Gaps do not count, and nor do ``marks``, which failed at fit too. If there were any,
+    one more is no surprise, even in a batch of one row.
+    """
+    failed = np.isnan(values)
+    n_read = len(values) - failed.sum()
+    if failed.sum() <= n_read:
+        return
+    cells = column.cells
+    known = cells.gaps | [text in marks for text in cells.texts]
+    failed &= ~known[cells.rows]
+    if failed.sum() > max(n_read, bool(marks)):
+        example = cells.texts[cells.rows[failed.argmax()]][:40]
+        raise ValueError(
+            f"Column {column.name!r} should hold {kind}s, but most of its cells cannot be "
+            f"read so, such as {example!r}. Correct them, or name the column in "
+            "categorical_features when fitting."
+        )

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skcasper._data.columns import MAX_TEXT_LENGTH, as_table_like
-from skcasper._data.schema import Schema
+from skcasper._table.frames import MAX_TEXT_LENGTH, as_table_like
+from skcasper._table.schema import Schema
 
 N = 200
 ROWS = range(N)
@@ -123,7 +123,7 @@ def test_extending_keeps_codes_and_slots():
     assert [c.levels for c in extended.categories] == [("x", "z", "Y"), ("u", "v")]
     assert schema.categories[0].levels == ("x", "z")
     assert_array_equal(extended.number_columns, schema.number_columns)
-    assert extended.clocks == {1: "date"}
+    assert extended.time_kinds == {1: "date"}
     assert extended.read(late).codes.tolist() == [[3, 1], [2, 2]]
     with pytest.raises(ValueError, match="'d' should hold numbers"):
         extended.read(late.assign(d="note"))

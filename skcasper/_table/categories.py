@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from .cells import GAP_MARKS, NULL_WORDS, Cells, is_missing, spell
-from .columns import Column
+from .frames import Column
 
 # With more levels than this, a batch may well have none that was seen in training.
 MAX_CLOSED_LEVELS = 20

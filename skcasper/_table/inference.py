@@ -13,9 +13,9 @@ import numpy as np
 
 from .categories import Category, find_levels
 from .cells import Cells
-from .clocks import Clock, SpeltTimes, Times
-from .columns import Column
-from .numerals import NumberSpelling
+from .dates import TimeFormat, TimeParser, Times
+from .frames import Column
+from .numbers import NumberFormat
 
 # The shares of the filled rows that must be numbers, or times, for that reading. Much
 # text passes for a date by chance, as the season "2010-11" does.
@@ -43,14 +43,14 @@ ID_SAMPLE = 1000
 _DIGITS = re.compile(r"\d+")
 
 
-class Reading(NamedTuple):
+class ColumnType(NamedTuple):
     """The ways in which one column is read.
 
     Attributes
     ----------
     number : bool
         Whether it has a slot among the numbers.
-    spelling : NumberSpelling, Clock or None
+    spelling : NumberFormat, TimeFormat or None
         How that is filled, if not with plain numbers.
     marks : tuple of str or None
         Cells that were neither a number nor a time, or None if any cell is to be expected.
@@ -59,7 +59,7 @@ class Reading(NamedTuple):
     """
 
     number: bool = False
-    spelling: NumberSpelling | Clock | None = None
+    spelling: NumberFormat | TimeFormat | None = None
     marks: tuple[str, ...] | None = ()
     category: Category | None = None
     text: bool = False
@@ -84,13 +84,13 @@ def counted_cells(column: Column, rows: np.ndarray) -> tuple[Cells, np.ndarray]:
     return Cells([cells.values[i] for i in kept], np.arange(len(kept))), counts[kept]
 
 
-def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Reading:
+def infer_type(column: Column, j: int, rows: np.ndarray, named: bool) -> ColumnType:
     """Decide how column j is read, given `row_counts` and whether it is a category."""
     if isinstance(times := column.typed, Times) and not named:
         offsets = times.offsets[rows > 0]
-        return Reading(True, Clock.of(times._replace(offsets=offsets)))
+        return ColumnType(True, TimeFormat.of(times._replace(offsets=offsets)))
     if column.typed is not None and not named:
-        return Reading(True)
+        return ColumnType(True)
     column.refuse_long_text()
     cells, counts = counted_cells(column, rows)
     declared = named or column.categorical
@@ -98,8 +98,8 @@ def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Readi
     # One reader of a file makes booleans of these words, and another keeps them.
     truths = {text.lower() for text in cells.texts} <= {"true", "false", ""}
     if (empty or truths or cells.numbers is not None) and not declared:
-        return Reading(True)
-    reading, doubt = Reading(), True
+        return ColumnType(True)
+    reading, doubt = ColumnType(), True
     if not named and not cells.gaps.all() and len(cells.shapes) <= MAX_SHAPES:
         reading, doubt = _find_numbers(cells, counts, column)
     if not (doubt or declared):
@@ -109,8 +109,8 @@ def find_reading(column: Column, j: int, rows: np.ndarray, named: bool) -> Readi
 
 
 def _with_words(
-    reading: Reading, j: int, cells: Cells, counts: np.ndarray, declared: bool
-) -> Reading:
+    reading: ColumnType, j: int, cells: Cells, counts: np.ndarray, declared: bool
+) -> ColumnType:
     """Add the readings as a category and as text."""
     single = (counts == 1) & ~cells.gaps
     distinct = single.sum() > max(FEW_LEVELS, MIN_SINGLE * np.sum(~cells.gaps))
@@ -137,18 +137,18 @@ def _with_words(
 
 def _find_numbers(
     cells: Cells, counts: np.ndarray, column: Column
-) -> tuple[Reading, bool]:
+) -> tuple[ColumnType, bool]:
     """Return any reading as numbers or times, and whether these may be categories."""
     filled = np.where(cells.gaps, 0, counts)
     shares = filled / filled.sum()
-    number = NumberSpelling.learn(cells, counts)
+    number = NumberFormat.learn(cells, counts)
     numbers, bounds = number.read(cells)
-    spelt = SpeltTimes(cells)
+    spelt = TimeParser(cells)
     kind = max(("date", "time", "duration"), key=lambda k: shares @ spelt.readable(k))
     read = ~np.isnan(numbers)
     timed = spelt.readable(kind)
 
-    spelling: NumberSpelling | Clock = number
+    spelling: NumberFormat | TimeFormat = number
     # "20240131" is a number too, but few numbers are dates.
     lead = filled @ timed - filled @ read
     if (lead >= 0 if kind == "date" else lead > 0) and _prevail(
@@ -159,23 +159,25 @@ def _find_numbers(
             times = spelt.times(kind, order, column.name)
         except ValueError:
             if column.categorical or np.count_nonzero(filled) == 1:
-                return Reading(not column.categorical), False  # no date needs reading
+                return ColumnType(
+                    not column.categorical
+                ), False  # no date needs reading
             raise
-        spelling = Clock.of(times, order)
+        spelling = TimeFormat.of(times, order)
         read = timed
         codes = False
     elif not _prevail(read, shares, MIN_NUMBERS) or (
         column.categorical and number.is_bare
     ):
-        return Reading(), True
+        return ColumnType(), True
     else:
         codes = _may_be_codes(cells, read)
     (others,) = np.nonzero(filled * (~read | bounds))
     frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
     if frequent and np.count_nonzero(read) < MIN_DISTINCT_NUMBERS:
-        return Reading(), True
+        return ColumnType(), True
     marks = tuple(sorted({*compress(cells.texts, ~read | bounds)} - {""}))
-    reading = Reading(True, spelling, marks if len(marks) <= MAX_MARKS else None)
+    reading = ColumnType(True, spelling, marks if len(marks) <= MAX_MARKS else None)
     return reading, bool(codes or frequent)
 
 

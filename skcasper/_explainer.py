@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._data.matrices import dense_columns
-from .._data.schema import Schema
-from .._data.table import Table
-from .._encoding.derived import TfIdf
-from .._encoding.encoder import NUMBERS, Encoder, parts_of
-from .._encoding.operations import Linear, add_up
-from .._engine.ensemble import Ensemble, Member, refuse_overflow
-from .._engine.slopes import Slopes
+from ._data.folds import Folds
+from ._encoding.derived import TfIdf
+from ._encoding.encoder import NUMBERS, Encoder, parts_of
+from ._encoding.operations import Linear, add_up
+from ._engine.ensemble import Ensemble, Member, refuse_overflow
+from ._engine.slopes import Slopes
+from ._table.schema import Schema
+from ._table.table import Table, dense_columns
 
 # A tile has about this many slopes, and at most this many rows.
-TILE_VALUES, MAX_TILE_ROWS = 2**19, 2048
+TILE_SLOPES, MAX_TILE_ROWS = 2**19, 2048
 
 
 class _Entry(NamedTuple):
@@ -96,7 +97,7 @@ class Explainer:
         self, table: Table, inputs: dict[str, Any], width: int = 0
     ) -> Iterator[tuple[Table, dict[str, Any]]]:
         """Cut a table and its `inputs` into tiles, for results of this width."""
-        height = TILE_VALUES // (self.n_outputs * max(self._n_neurons, width))
+        height = TILE_SLOPES // (self.n_outputs * max(self._n_neurons, width))
         for rows in gen_batches(table.n_rows, min(max(height, 1), MAX_TILE_ROWS)):
             yield (
                 table.take(rows),
@@ -133,12 +134,12 @@ class Explainer:
             for source, own in zip(step.sources, parts, strict=True):
                 pending[source] = pending.get(source, 0) + own
 
-        by_slot = pending[NUMBERS]
+        by_number = pending[NUMBERS]
         every = np.arange(tile.numbers.shape[1])
-        by_slot[:, np.isnan(dense_columns(tile.numbers, every))] = np.nan
-        by_slot[..., list(schema.clocks)] = np.nan
-        out = np.full((*by_slot.shape[:2], len(schema.names)), np.nan)
-        out[..., schema.number_columns] = by_slot
+        by_number[:, np.isnan(dense_columns(tile.numbers, every))] = np.nan
+        by_number[..., list(schema.time_kinds)] = np.nan
+        out = np.full((*by_number.shape[:2], len(schema.names)), np.nan)
+        out[..., schema.number_columns] = by_number
         return out.transpose(1, 2, 0)
 
     def start(self, means: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -185,10 +186,71 @@ def _by_cell(
         rows, places = np.indices(effects.shape[1:]).reshape(2, -1)
         return effects, rows, columns[places]
     cells = values.tocoo()  # they start at zero
-    n_parts = 1 + cells.nnz * by_sum[:, 0].size // TILE_VALUES
+    n_parts = 1 + cells.nnz * by_sum[:, 0].size // TILE_SLOPES
     parts = np.array_split(np.array([cells.row, cells.col]), n_parts, axis=1)
     slopes = np.hstack(
         [np.einsum("ons,ns->on", by_sum[:, i], entry.hidden[j]) for i, j in parts]
     )
     slopes += entry.direct[cells.col].T
     return slopes * cells.data, cells.row, columns[cells.col]
+
+
+# Rows enough to rank the columns; a sparse table's are rarer. Several outputs take a pass
+# each, and get fewer rows.
+SUMMARY_ROWS, SPARSE_SUMMARY_ROWS, MIN_SUMMARY_ROWS = 500, 4000, 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Means over some of the training rows.
+
+    Attributes
+    ----------
+    means : dict of str to ndarray
+        Those of each dense step's outputs: the point from which effects are measured.
+    centres : float32 ndarray of shape (n_columns, n_outputs), or None
+        Each column's mean effect. Format 1 has neither these nor the spreads.
+    spreads : float32 ndarray of shape (n_columns,), or None
+        Each column's mean distance from its centre, summed over the outputs.
+    """
+
+    means: dict[str, np.ndarray]
+    centres: np.ndarray | None = None
+    spreads: np.ndarray | None = None
+
+    def renamed(self, names: dict[str, str]) -> Summary:
+        """Follow a renaming of the encoder's steps, which may drop some."""
+        means = {names[k]: mean for k, mean in self.means.items() if k in names}
+        return replace(self, means=means)
+
+    @classmethod
+    def fit(cls, explainer: Explainer, table: Table, folds: Folds) -> Summary:
+        n_outputs = explainer.n_outputs
+        most = SPARSE_SUMMARY_ROWS if sparse.issparse(table.numbers) else SUMMARY_ROWS
+        rows = folds.train[-1][: np.clip(3 * most // n_outputs, MIN_SUMMARY_ROWS, most)]
+        table = table.take(rows)
+        weight = folds.weight[rows] / folds.weight[rows].sum()
+        inputs = explainer.inputs(table)
+        means = {
+            name: weight @ inputs[name]
+            for name in explainer.columns
+            if not sparse.issparse(inputs[name])
+        }
+        start = explainer.start(means)
+        effects = sparse.vstack(
+            [
+                explainer.effects(start, own, tile.n_rows, n_steps=1)
+                for tile, own in explainer.tiles(table, inputs)
+            ],
+            "csr",
+        )
+        centres = weight @ effects
+        # A cell that is not stored lies at zero.
+        own = centres[effects.indices]
+        effects.data = np.abs(effects.data - own) - np.abs(own)
+        spreads = (weight @ effects + np.abs(centres)).clip(0).reshape(-1, n_outputs)
+        return cls(
+            means,
+            centres.reshape(-1, n_outputs).astype(np.float32),
+            spreads.sum(axis=1).astype(np.float32),
+        )

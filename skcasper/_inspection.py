@@ -1,19 +1,21 @@
-"""Gradients and contributions of a model, in the user's units."""
+"""Gradients, contributions and networks of a model, in the user's terms."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
-from .._data.columns import as_table_like
-from .._data.table import Table
-from .._data.targets import Classes, Quantities
-from .._engine.ensemble import refuse_overflow
-from .._limits import MAX_BYTES
-from .._model import Model
-from .explainer import Explainer
+from ._data.targets import Classes, Quantities
+from ._engine.ensemble import refuse_overflow
+from ._explainer import Explainer
+from ._limits import MAX_BYTES
+from ._model import Model
+from ._table.frames import as_table_like
+from ._table.table import Table
 
 # The way from the mean row to each row is cut into steps. Each takes a pass per output.
 MAX_STEPS, MAX_PASSES = 4, 10
@@ -109,3 +111,36 @@ def _as_logits(target: Classes, parts: np.ndarray) -> np.ndarray:
     logits = np.repeat(0 * parts[..., :1], len(target.classes), axis=2)
     logits[..., target.learnt[-parts.shape[2] :]] = parts
     return logits[..., 1] - logits[..., 0] if len(target.classes) == 2 else logits
+
+
+def describe_networks(model: Model[Any]) -> tuple[Bunch, ...]:
+    """Return the value of ``networks_``."""
+    return tuple(
+        Bunch(
+            name=member.name,
+            share=member.share,
+            blocks=member.network.blocks,
+            weights=_read_only(member.network.weights),
+            links=_read_only(member.network.links),
+            input_names=input_names(model, member.design),
+        )
+        for member in model.stages[-1].members
+    )
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(array, array.shape)
+
+
+def input_names(
+    model: Model[Any], design: str, numbered: bool = True
+) -> tuple[str, ...]:
+    """Name a design's inputs. Unless ``numbered``, those of one quantity share a name."""
+    names = ["bias"]
+    for step in model.encoder.steps_of(design):
+        counts = Counter[str]()
+        for column, label in zip(step.columns.tolist(), step.labels, strict=True):
+            name = model.schema.names[column] + label
+            names.append(name + step.suffix.format(counts[name]) * numbered)
+            counts[name] += 1
+    return tuple(names)

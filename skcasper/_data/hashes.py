@@ -9,21 +9,21 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from .chance import MAX_ITEMS
-from .table import Sample
+from .._table.table import Sample
+from .duplicates import MAX_ITEMS
 
 # Rows are hashed this many values at a time, which stay in the cache.
-TILE_VALUES = 2**16
+HASHED_VALUES = 2**16
 # The multiplier of Fibonacci hashing.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def fingerprints(sample: Sample) -> np.ndarray:
+def row_hashes(sample: Sample) -> np.ndarray:
     """Return a uint32 hash of each row and its target, of shape (n_rows,).
 
     A gap in a category or a text adds nothing, so a schema may gain such columns.
     """
-    return (_row_hashes(sample) >> np.uint64(32)).astype(np.uint32)
+    return (_long_hashes(sample) >> np.uint64(32)).astype(np.uint32)
 
 
 def counted_once(sample: Sample) -> np.ndarray:
@@ -33,13 +33,13 @@ def counted_once(sample: Sample) -> np.ndarray:
     apart, each distinct row counts once, whatever its weight.
     """
     rows = np.flatnonzero(sample.weight)
-    firsts = rows[np.unique(_row_hashes(sample)[rows], return_index=True)[1]]
+    firsts = rows[np.unique(_long_hashes(sample)[rows], return_index=True)[1]]
     if len(np.unique(_summed(sample.table.numbers[firsts], 0))) <= MAX_ITEMS:
         return sample.weight
     return np.bincount(firsts, minlength=len(sample.y)).astype(float)
 
 
-def _row_hashes(sample: Sample) -> np.ndarray:
+def _long_hashes(sample: Sample) -> np.ndarray:
     table = sample.table
     y = sample.y.reshape(len(sample.y), -1)
     texts = np.reshape(_hashed(table.texts.flat), table.texts.shape)
@@ -48,7 +48,7 @@ def _row_hashes(sample: Sample) -> np.ndarray:
         y = _hashed(map(str, labels))[places].reshape(y.shape)
     total = np.zeros(len(y), np.uint64)
     for salt, part in enumerate((table.numbers, table.codes, texts, y)):
-        height = max(TILE_VALUES // max(part.shape[1], 1), 1)
+        height = max(HASHED_VALUES // max(part.shape[1], 1), 1)
         height = len(y) if sparse.issparse(part) else height
         for start in range(0, len(y), height):
             total[start : start + height] += _summed(part[start : start + height], salt)

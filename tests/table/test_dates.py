@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcasper._data.schema import Schema
+from skcasper._table.schema import Schema
 
 DAYS = pd.date_range("2023-11-20", periods=200)
 MOMENTS = pd.date_range("2024-03-20", periods=200, freq="187min")
@@ -17,7 +17,7 @@ def frame(cells):
 
 def read(fitted, given=None, kind="date"):
     schema = Schema.fit(frame(fitted))
-    assert schema.clocks == {0: kind} and not schema.categories
+    assert schema.time_kinds == {0: kind} and not schema.categories
     return schema.read(frame(fitted if given is None else given)).numbers[:, 0]
 
 

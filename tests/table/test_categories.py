@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skcasper._data.categories import Category
-from skcasper._data.cells import Cells
-from skcasper._data.schema import Schema
+from skcasper._table.categories import Category
+from skcasper._table.cells import Cells
+from skcasper._table.schema import Schema
 
 
 def frame(cells):

@@ -99,7 +99,7 @@ class Times(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeFormat:
     """How a column of dates, times of day or durations is read.
 
     Attributes
@@ -120,7 +120,7 @@ class Clock:
     offsets: list[float]
 
     @classmethod
-    def of(cls, times: Times, order: str = "") -> Clock:
+    def of(cls, times: Times, order: str = "") -> TimeFormat:
         """Return the clock on which these times stay as they are."""
         if times.zone:
             return cls(times.kind, order, times.zone, [])
@@ -144,7 +144,7 @@ class Clock:
         return seconds
 
 
-class SpeltTimes:
+class TimeParser:
     """Every way to read a column's values as dates, times of day or durations."""
 
     def __init__(self, cells: Cells):

@@ -1,0 +1,1 @@
+"""From X, as users have it, to a `Table` of numbers, codes and texts."""
