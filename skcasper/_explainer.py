@@ -11,16 +11,16 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from ._data.folds import Folds
-from ._encoding.derived import TfIdf
 from ._encoding.encoder import NUMBERS, Encoder, parts_of
 from ._encoding.operations import Linear, add_up
+from ._encoding.text import TfIdf
 from ._engine.ensemble import Ensemble, Member, refuse_overflow
 from ._engine.slopes import Slopes
 from ._table.schema import Schema
 from ._table.table import Table, dense_columns
 
 # A tile has about this many slopes, and at most this many rows.
-TILE_SLOPES, MAX_TILE_ROWS = 2**19, 2048
+TILE_SLOPES, MAX_EXPLAINED_ROWS = 2**19, 2048
 
 
 class _Entry(NamedTuple):
@@ -98,7 +98,7 @@ class Explainer:
     ) -> Iterator[tuple[Table, dict[str, Any]]]:
         """Cut a table and its `inputs` into tiles, for results of this width."""
         height = TILE_SLOPES // (self.n_outputs * max(self._n_neurons, width))
-        for rows in gen_batches(table.n_rows, min(max(height, 1), MAX_TILE_ROWS)):
+        for rows in gen_batches(table.n_rows, min(max(height, 1), MAX_EXPLAINED_ROWS)):
             yield (
                 table.take(rows),
                 {name: values[rows] for name, values in inputs.items()},

@@ -124,7 +124,7 @@ def describe_networks(model: Model[Any]) -> tuple[Bunch, ...]:
             links=_read_only(member.network.links),
             input_names=input_names(model, member.design),
         )
-        for member in model.stages[-1].members
+        for member in model.flattened[1].members
     )
 
 
@@ -137,7 +137,7 @@ def input_names(
 ) -> tuple[str, ...]:
     """Name a design's inputs. Unless ``numbered``, those of one quantity share a name."""
     names = ["bias"]
-    for step in model.encoder.steps_of(design):
+    for step in model.flattened[0].steps_of(design):
         counts = Counter[str]()
         for column, label in zip(step.columns.tolist(), step.labels, strict=True):
             name = model.schema.names[column] + label

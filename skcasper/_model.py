@@ -13,6 +13,7 @@ import numpy as np
 from ._data.replay import Replay
 from ._data.tasks import T
 from ._encoding.encoder import CHUNK_ROWS, CODES, Encoder
+from ._encoding.vectors import flatten
 from ._engine.branch import Stage
 from ._engine.ensemble import Ensemble, Scorer
 from ._engine.threads import single_threaded
@@ -24,7 +25,7 @@ from ._uncertainty.uncertainty import Uncertainty
 
 Decoder = Callable[[np.ndarray], np.ndarray]
 # A method of `Scorer`.
-_Pass = Callable[[Scorer, int, dict[str, Any]], np.ndarray]
+_Pass = Callable[[Scorer, int, dict[str, Any], dict[str, Any]], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,12 @@ class Model(Generic[T]):
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.schema, self.encoder, self.stages[-1])
+        return Explainer(self.schema, *self.flattened)
+
+    @cached_property
+    def flattened(self) -> tuple[Encoder, Ensemble]:
+        """The last stage, with the vectors of levels as ordinary steps of its encoder."""
+        return flatten(self.encoder, self.stages[-1])
 
     def over_chunks(
         self, X: Any, function: Callable[[Table], np.ndarray]
@@ -104,7 +110,12 @@ class Model(Generic[T]):
             dtype = np.float32 if chunk.numbers.dtype == np.float32 else np.float64
             for known in self.encoder.tiles(chunk, designs):
                 inputs = self.encoder.transform(known, designs, dtype)
-                yield run(scorer, len(known[CODES]), inputs)
+                yield run(
+                    scorer,
+                    len(known[CODES]),
+                    inputs,
+                    self.encoder.levels(known, designs),
+                )
         self._idle.append(scorer)
 
 

@@ -179,7 +179,7 @@ class CascadeDisplay:
         """
         _check_model(estimator)
         model = estimator._model
-        members = model.stages[-1].members
+        members = model.flattened[1].members
         if not members:
             raise ValueError("The model is a constant, so there is no network to draw.")
         named = [member for member in members if branch in (None, member.name)]

@@ -22,8 +22,9 @@ from stored_cases import cases, cases_2, histories_2
 
 from skcasper import CasperClassifier, CasperRegressor, CompositeCasperRegressor
 from skcasper._data.targets import Classes, Quantities
-from skcasper._encoding.derived import CYCLES, TfIdf
+from skcasper._encoding.calendar import CYCLES
 from skcasper._encoding.operations import Operation
+from skcasper._encoding.text import TfIdf
 from skcasper._engine.activations import ACTIVATIONS
 from skcasper._engine.ensemble import Ensemble, Member
 from skcasper._engine.losses import INVERSE_LINKS

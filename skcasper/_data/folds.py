@@ -10,17 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .._engine.losses import Loss
 from .._table.table import Table
 from .duplicates import Order
 from .smote import NONE, smote_regions
 
 MIN_ROWS_TO_HOLD_OUT = 10
-MAX_FOLD_ROWS = 25_000
 # A single network holds out one fold of this many.
 SINGLE_FOLDS = 5
-# A training row's target encoding comes from the other parts of this many.
-N_PARTS = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Folds:
     @cached_property
     def parts(self) -> np.ndarray:
         """Each training row's part for cross-fitting, which a unit's rows share."""
-        return self.units % N_PARTS
+        return self.units % tuning.N_PARTS
 
     def spread(
         self, rows: np.ndarray, raw: np.ndarray
@@ -126,8 +124,10 @@ def random_folds(
     )
     if places.size < MIN_ROWS_TO_HOLD_OUT or len(units) < max(n_networks, 2):
         return no_validation(order, n_networks)
-    n_folds = n_networks if n_networks > 1 else SINGLE_FOLDS
-    n_folds = min(max(n_folds, len(places) // MAX_FOLD_ROWS), len(units))
+    n_folds = max(n_networks, tuning.MIN_FOLDS) if n_networks > 1 else SINGLE_FOLDS
+    n_folds = min(
+        max(n_folds, int(len(places) ** 0.5 / tuning.FOLD_FACTOR)), len(units)
+    )
     # Large units are placed first, and a pattern's rows one after another without a look at
     # y: balancing y within a pattern would make its noise seem to repeat.
     patterns = order.patterns[rows[can_hold][first]]

@@ -6,11 +6,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .. import _tuning as tuning
-from .._data.folds import N_PARTS, Folds
+from .._data.folds import Folds
 from .._engine.statistics import Distribution
 from .._table.table import MISSING
 
@@ -44,7 +46,7 @@ def fit_indicators(
     counts = np.bincount(codes[weight > 0], minlength=size)
     mass = np.bincount(codes, weight, size)
     own = seen = 1 + np.flatnonzero(counts[1:])
-    if len(seen) > tuning.MAX_INDICATORS:
+    if len(seen) > n_commonest:
         by_mass = seen[np.argsort(-(mass[seen] / mass.sum()).round(12), kind="stable")]
         own = np.sort(by_mass[counts[by_mass] >= tuning.MIN_LEVEL_ROWS][:n_commonest])
     pooled, has_gaps = len(own) < len(seen), bool(counts[MISSING])
@@ -80,7 +82,10 @@ def code_evidence(column: np.ndarray, residuals: np.ndarray) -> float:
 def ridge_residuals(X: np.ndarray, y: np.ndarray, ridge: float) -> np.ndarray:
     """Return what a ridge regression leaves of y, of shape (n_rows, n_outputs)."""
     X, y = X - X.mean(axis=0), y - y.mean(axis=0)
-    return y - X @ np.linalg.solve(X.T @ X + ridge * np.eye(X.shape[1]), X.T @ y)
+    weights = np.linalg.solve(
+        X.T @ X + ridge * np.eye(X.shape[1]), X.T @ y.astype(X.dtype)
+    )
+    return y - X @ weights.astype(X.dtype)
 
 
 def encoded_targets(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -157,14 +162,14 @@ def _cross_fit(
     """Return a row per code from all of ``rows``, and one per row from the other parts."""
     weight = folds.weight[rows] / folds.weight[rows].mean()
     y = y - weight @ y / len(y)
-    cells = codes * N_PARTS + folds.parts[rows]
+    cells = codes * tuning.N_PARTS + folds.parts[rows]
     summed = [*(y.T * weight), weight, None]
     by_part = np.transpose(
-        [np.bincount(cells, term, size * N_PARTS) for term in summed]
+        [np.bincount(cells, term, size * tuning.N_PARTS) for term in summed]
     )
-    whole = by_part.reshape(size, N_PARTS, -1).sum(axis=1)
+    whole = by_part.reshape(size, tuning.N_PARTS, -1).sum(axis=1)
     others = whole[codes] - by_part[cells]
-    others[:, -1] *= N_PARTS / (N_PARTS - 1)
+    others[:, -1] *= tuning.N_PARTS / (tuning.N_PARTS - 1)
     prior = _prior(whole[whole[:, -1] > 0], weight @ np.square(y).sum(axis=1))
 
     def encode(sums: np.ndarray) -> np.ndarray:
@@ -190,3 +195,12 @@ def _prior(sums: np.ndarray, total: float) -> float:
         n_rows - mass @ mass / n_rows + 1e-9
     )
     return float(np.clip(within / max(between, 1e-12), MIN_PRIOR, MAX_PRIOR))
+
+
+def fit_levels(codes: np.ndarray, size: int) -> Any:
+    """Return a CSR array that gives each code of enough rows a level, and others none."""
+    counts = np.bincount(codes, minlength=size)
+    (kept,) = np.nonzero(counts >= tuning.MIN_VECTOR_ROWS)
+    amounts = np.sqrt(counts[kept] / (counts[kept] + tuning.VECTOR_ROWS)).astype("f")
+    ones = amounts, (kept, np.arange(len(kept)))
+    return sparse.csr_array(ones, (size, len(kept)))

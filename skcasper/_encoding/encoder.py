@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Design:
-    """A column of ones, and then the outputs of some steps in this order."""
+    """A column of ones, and then the outputs of some steps in this order.
+
+    The sparse outputs of the steps in ``levels`` say which levels a row has. Those get
+    trained vectors, and all that stand for one quantity form a field.
+    """
 
     steps: tuple[str, ...]
     sparse: bool
+    levels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,9 @@ class Encoder:
             for name, step in self.steps.items()
         }
         designs = {
-            to_design[name]: replace(design, steps=rename(design.steps))
+            to_design[name]: Design(
+                rename(design.steps), design.sparse, rename(design.levels)
+            )
             for name, design in self.designs.items()
         }
         return Encoder(steps, designs), to_design
@@ -103,7 +111,9 @@ class Encoder:
     def only(self, designs: Collection[str]) -> Encoder:
         """Return an encoder with no more than these designs need."""
         kept = {name: self.designs[name] for name in self.designs if name in designs}
-        needed = {step for design in kept.values() for step in design.steps}
+        needed = {
+            step for design in kept.values() for step in design.steps + design.levels
+        }
         for name in reversed(self.steps):
             needed.update(self.steps[name].sources if name in needed else ())
         return Encoder({k: step for k, step in self.steps.items() if k in needed}, kept)
@@ -132,6 +142,28 @@ class Encoder:
             parts = [self.values(step, known, dtype) for step in design.steps]
             found[name] = _join([ones, *parts], design.sparse, dtype)
         return found
+
+    def levels(self, known: dict[str, Any], designs: Collection[str]) -> dict[str, Any]:
+        """Return a float32 CSR array of levels for each of the designs that has any."""
+        found = {}
+        for steps in {self.designs[name].levels for name in designs} - {()}:
+            parts = [self.values(step, known) for step in steps]
+            found[steps] = (joined(parts, axis=1) if parts[1:] else parts[0]).astype(
+                "f"
+            )
+        pairs = ((name, self.designs[name].levels) for name in designs)
+        return {name: found[steps] for name, steps in pairs if steps}
+
+    def fields(self, design: str) -> np.ndarray | None:
+        """Return the field of each of a design's levels, if it has any."""
+        starts = [
+            quantity != before
+            for step in map(self.steps.__getitem__, self.designs[design].levels)
+            for before, quantity in pairwise(
+                [None, *zip(step.columns, step.labels, strict=True)]
+            )
+        ]
+        return np.cumsum(starts, dtype=np.int32) - 1 if starts else None
 
     def tiles(self, chunk: Table, designs: Collection[str]) -> Iterator[dict[str, Any]]:
         """Cut a chunk into tiles. Texts are read first, as that costs less for many."""
@@ -164,9 +196,7 @@ class Encoder:
             else np.empty((n_rows, len(self.columns(name))), np.float32)
             for name in designs
         }
-        chunks = (
-            t.take(rows) for t in tables for rows in gen_batches(t.n_rows, CHUNK_ROWS)
-        )
+        chunks = _chunks(tables)
         start = 0
         for known in (tile for chunk in chunks for tile in self.tiles(chunk, designs)):
             height = len(known[CODES])
@@ -187,6 +217,16 @@ class Encoder:
             name: joined(parts, axis=0) if isinstance(parts, list) else parts
             for name, parts in found.items()
         }
+
+    def encode_levels(
+        self, tables: Sequence[Table], designs: Collection[str]
+    ) -> dict[str, Any]:
+        """Like `encode`, for the result of `levels`. Designs share what is the same."""
+        first = {self.designs[name].levels: name for name in designs}
+        chunks = [self.levels(parts_of(c), first.values()) for c in _chunks(tables)]
+        whole = {name: joined([c[name] for c in chunks], axis=0) for name in chunks[0]}
+        pairs = ((name, first[self.designs[name].levels]) for name in designs)
+        return {name: whole[twin] for name, twin in pairs if twin in whole}
 
     def places(self, design: str) -> dict[str, slice]:
         """Return where in a design matrix the outputs of each of its steps lie."""
@@ -228,7 +268,8 @@ class Encoder:
         groups = [numbers.setdefault(quantity, len(numbers)) for quantity in quantities]
         places = self.places(design).items()
         detail = (place.start for name, place in places if self.steps[name].detail)
-        return Layout(next(detail, len(groups)), groups=np.array(groups))
+        n_leading = next(detail, len(groups))
+        return Layout(n_leading, groups=np.array(groups), fields=self.fields(design))
 
 
 def parts_of(table: Table) -> dict[str, Any]:
@@ -273,3 +314,7 @@ def traced(
     )
     columns = columns[origins].astype(np.int32)
     return Step(operation, sources, columns, names, signs, **options)
+
+
+def _chunks(tables: Sequence[Table]) -> Iterator[Table]:
+    return (t.take(rows) for t in tables for rows in gen_batches(t.n_rows, CHUNK_ROWS))

@@ -16,8 +16,9 @@ trunk
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
@@ -26,15 +27,16 @@ from .. import _tuning as tuning
 from .._data.folds import Folds
 from .._engine.statistics import Distribution
 from .._table.schema import Schema
-from .._table.table import Table, acts_dense, each_column
+from .._table.table import Table, each_column
+from .calendar import fit_calendar
 from .categorical import (
     code_evidence,
     encoded_targets,
     fit_indicators,
+    fit_levels,
     fit_target_encoding,
     ridge_residuals,
 )
-from .derived import fit_calendar, fit_text
 from .encoder import (
     CODES,
     NUMBERS,
@@ -47,9 +49,11 @@ from .encoder import (
     traced,
 )
 from .numeric import (
+    bin_evidence,
     fit_bins,
     fit_imputation,
     fit_scaling,
+    fit_sparse_bins,
     fit_sparse_scaling,
     fit_tails,
     fit_unskewing,
@@ -60,10 +64,8 @@ from .numeric import (
     without_room,
 )
 from .operations import Lookup, Operation, Ramp, SignedLog
+from .text import fit_text
 
-# Designs are sparse with more indicators than the first, or with more than the second that
-# hold more values than the third.
-MAX_DENSE_INDICATORS, FEW_INDICATORS, MAX_INDICATOR_VALUES = 500, 100, 2**26
 # A column's distribution is summarised by this many values. Correlations are learnt on as
 # many rows, codes are looked for on half of them, and text's directions on a quarter.
 SAMPLE_ROWS = 20_000
@@ -109,13 +111,12 @@ class EncoderFitter:
         self.weight = self.folds.weight[: self.table.n_rows]
         self.steps: dict[str, Step] = {}
         self.as_sparse = False
-        # The places, among the numbers and the calendar, of many-valued whole numbers.
-        self.integers: list[int] = []
+        # The places, among the numbers and the calendar, of the columns that have bins.
+        self.binned = np.zeros(0, int)
 
     def fit(self) -> Encoder:
         """Learn the steps from the rows that networks may train on."""
-        self._add_numbers(self._add_sparse())
-        self._add_indicators()
+        self._add_numbers(self._add_sparse(self._add_indicators()))
         texts = self._add_texts()
         self._add_target_encodings()
         if self.schema.complete:
@@ -131,14 +132,27 @@ class EncoderFitter:
         order = {
             "plain": ("scaled", *shared),
             "white": (*first("whitened", "scaled"), "tails", *shared),
-            "knots": (*first("unskewed", "scaled"), *shared, "bins"),
+            "knots": (
+                *first("unskewed", "scaled"),
+                *shared,
+                "sparse bins",
+                "bins",
+            ),
             "trunk": ("untouched", "scaled", *shared),
         }
         designs = {
-            name: Design(self._existing(*steps), self.as_sparse)
+            name: Design(
+                self._existing(*steps),
+                self.as_sparse,
+                self._existing("levels") * (name == "knots"),
+            )
             for name, steps in order.items()
         }
         return Encoder(self.steps, designs)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return encoded_targets(self.y, self.rows)
 
     def _existing(self, *names: str) -> tuple[str, ...]:
         return tuple(
@@ -157,19 +171,32 @@ class EncoderFitter:
     def _values(self, table: Table, *names: str) -> Any:
         return Encoder(self.steps, {}).joined(self._existing(*names), parts_of(table))
 
-    def _add_sparse(self) -> np.ndarray:
-        """Add the numbers that stay sparse, and return the indices of the others."""
-        numbers = self.table.numbers
-        if not sparse.issparse(numbers) or acts_dense(numbers := numbers[self.rows]):
-            return np.arange(numbers.shape[1])
-        dense = nonzero_counts(numbers) >= tuning.MIN_DENSITY * len(self.rows)
+    def _add_sparse(self, n_indicators: int) -> np.ndarray:
+        """Add the numbers that are read sparsely, and return the indices of the others."""
+        numbers, counted = self.table.numbers, self.weight > 0
+        if sparse.issparse(numbers):
+            counts = nonzero_counts(numbers[self.rows])
+        else:
+            counts = np.array(
+                [np.count_nonzero(column[counted]) for column in numbers.T]
+            )
+        dense = counts >= tuning.MIN_DENSITY * len(self.rows)
         dense[list(self.schema.time_kinds)] = True
         (rest,) = np.nonzero(~dense)
+        self.as_sparse = len(rest) + n_indicators > tuning.MAX_MOSTLY_ZERO
+        if not self.as_sparse:
+            return np.arange(len(dense))
+        if step := self.steps.get("indicators"):
+            lookup = replace(cast(Lookup, step.operation), sparse=True)
+            self.steps["indicators"] = replace(step, operation=lookup)
+        numbers = sparse.csr_array(numbers)[self.rows]
         self._add("sparse", fit_sparse_scaling(numbers, rest, self.margin), NUMBERS)
+        if self.detailed and self.margin is not None:
+            bins = fit_sparse_bins(numbers, rest)
+            self._add("sparse bins", bins, NUMBERS, suffix=" piece")
         holed = np.intersect1d(numbers.indices[np.isnan(numbers.data)], rest)
         flags = Ramp(holed, slope=0.0, fill=1.0, sparse=True)
         self._add("sparse gaps", flags, NUMBERS, labels=" missing")
-        self.as_sparse = bool(self._existing("sparse", "sparse gaps"))
         return np.flatnonzero(dense)
 
     def _add_numbers(self, indices: np.ndarray) -> None:
@@ -207,11 +234,6 @@ class EncoderFitter:
         self._add("scaled", scaling, "numbers", "calendar")
 
     def _add_detail(self, whole: list[Distribution], margin: float) -> None:
-        self.integers = [
-            place
-            for place, seen in enumerate(whole)
-            if len(seen.values) > tuning.FEW_LEVELS and not (seen.values % 1).any()
-        ]
         columns = [seen.without_mistakes(len(self.rows)) for seen in whole]
         scaling = without_room(fit_scaling(columns, margin), columns, whole)
         sources = self._add_correlated(scaling)
@@ -229,14 +251,25 @@ class EncoderFitter:
         self._add("stretched", before, "unclipped")
         self._add("logged", SignedLog(), "stretched")
         self._add("unskewed", after, "logged")
-        most = min(tuning.MAX_BINS, tuning.MAX_BIN_VALUES // len(self.rows))
-        by_rows = max(len(self.rows) // tuning.ROWS_PER_BIN, tuning.MIN_BINS)
-        n_bins = min(tuning.N_BINS, most // len(columns), by_rows)
-        if n_bins >= tuning.MIN_BINS:
-            fences = zip(columns, np.c_[scaling.low, scaling.high], strict=True)
-            knots = [quantile_knots(z, n_bins, own) for z, own in fences]
-            bins = fit_bins(columns, knots, tuning.BIN_HEIGHT)
-            self._add("bins", bins, "unclipped", suffix=" piece {}", detail=True)
+        self._add_bins(columns, np.c_[scaling.low, scaling.high])
+
+    def _add_bins(self, columns: list[Distribution], fences: np.ndarray) -> None:
+        """Share out a budget of bins. If it is short, the most telling columns get them."""
+        budget = min(tuning.MAX_BINS, tuning.MAX_BIN_VALUES // len(self.rows))
+        (binned,) = np.nonzero([len(z.values) > 2 for z in columns])
+        if len(binned) > (most := max(budget // tuning.MIN_BINS, 1)):
+            rows = self.rows[: SAMPLE_ROWS // 4]
+            values = self._values(self.table.take(rows), "unclipped")
+            y = self.targets[rows]
+            told = np.array([bin_evidence(values[:, j], y) for j in binned])
+            binned = np.sort(binned[np.argsort(-told.round(6), kind="stable")[:most]])
+        n_bins = min(tuning.N_BINS, len(self.rows) // tuning.ROWS_PER_BIN)
+        n_bins = max(min(n_bins, budget // max(len(binned), 1)), tuning.MIN_BINS)
+        knots = [quantile_knots(columns[j], n_bins, fences[j]) for j in binned]
+        bins = fit_bins([columns[j] for j in binned], knots, tuning.BIN_HEIGHT)
+        bins = replace(bins, sources=binned[bins.sources])
+        self._add("bins", bins, "unclipped", suffix=" piece {}", detail=True)
+        self.binned = binned
 
     def _add_correlated(self, scaling: Ramp) -> tuple[str, ...]:
         """Impute, scale and decorrelate. Return the steps that give the unscaled values."""
@@ -254,11 +287,14 @@ class EncoderFitter:
             sources = ("imputed",)
         self._add("scaled", scaling, *sources)
         if not unmixed.any():
-            whitening = fit_whitening(self._values(some, "scaled"), self.weight[rows])
+            whitening = fit_whitening(
+                self._values(some, "scaled"), self.weight[rows], self.targets[rows]
+            )
             self._add("whitened", whitening, "scaled", suffix=" whitened")
         return sources
 
-    def _add_indicators(self) -> None:
+    def _add_indicators(self) -> int:
+        """Add the indicators, and return their number."""
         pairs = zip(self.table.codes.T, self.schema.categories, strict=True)
         found = [
             (
@@ -268,17 +304,14 @@ class EncoderFitter:
             for index, (codes, category) in enumerate(pairs)
         ]
         if not (found := [column for column in found if len(column[-1]) > 1]):
-            return
+            return 0
         indices, rows, tables, levels = zip(*found, strict=True)
         labels = [f"={level}" for own in levels for level in own]
-        width = len(labels)
-        self.as_sparse |= width > MAX_DENSE_INDICATORS or (
-            width > FEW_INDICATORS and width * len(self.rows) > MAX_INDICATOR_VALUES
-        )
         pooling = Lookup(np.array(indices), tuple(own[:, None] for own in rows))
         self._add("pooled", pooling, CODES)
-        indicators = Lookup(np.arange(len(tables)), tables, sparse=self.as_sparse)
+        indicators = Lookup(np.arange(len(tables)), tables)
         self._add("indicators", indicators, "pooled", labels=labels)
+        return len(labels)
 
     def _add_texts(self) -> list[str]:
         some = self.table.texts[self.rows[: SAMPLE_ROWS // 4]]
@@ -297,41 +330,75 @@ class EncoderFitter:
             if np.count_nonzero(np.bincount(self.table.codes[self.rows, index]))
             > tuning.FEW_LEVELS
         }
-        if not sizes and not self.integers:
-            return
-        y = encoded_targets(self.y, self.rows)
         self._add("category codes", Ramp(np.array(list(sizes), int)), CODES)
-        coded = dict(self._coded_numbers(y))
+        coded = dict(self._coded_numbers())
         numbering = tuple(np.arange(len(keys) + 2)[:, None] for keys in coded.values())
         lookup = Lookup(np.array(list(coded), int), numbering, tuple(coded.values()))
         self._add("number codes", lookup, "numbers", "calendar")
         if not (sources := self._existing("category codes", "number codes")):
             return
         codes = np.vstack([self._values(table, *sources) for table in self.tables])
-        pairs = zip(codes.T, [*sizes.values(), *map(len, numbering)], strict=True)
+        pairs = list(
+            zip(
+                codes.T.astype(int),
+                [*sizes.values(), *map(len, numbering)],
+                strict=True,
+            )
+        )
+        if self.detailed:
+            self._add_levels(pairs, sources)
         tables, versions = zip(
             *(
-                fit_target_encoding(c.astype(int), size, y, self.folds)
+                fit_target_encoding(c, size, self.targets, self.folds)
                 for c, size in pairs
             ),
             strict=True,
         )
         self.versions["effects"] = np.concatenate(versions, axis=2)
-        labels = ([" effect"] * y.shape[1] + [" count"]) * len(tables)
+        labels = ([" effect"] * self.targets.shape[1] + [" count"]) * len(tables)
         self._add(
             "effects", Lookup(np.arange(len(tables)), tables), *sources, labels=labels
         )
 
-    def _coded_numbers(self, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _add_levels(
+        self, pairs: list[tuple[np.ndarray, int]], sources: tuple[str, ...]
+    ) -> None:
+        columns = np.concatenate([self.steps[name].columns for name in sources])
+        tables = {
+            place: table
+            for place, (codes, size) in enumerate(pairs)
+            if columns[place] not in self.unmixed
+            and (table := fit_levels(codes[self.rows], size)).nnz
+        }
+        lookup = Lookup(
+            np.array(list(tables), int), tuple(tables.values()), sparse=True
+        )
+        self._add("levels", lookup, *sources)
+
+    def _coded_numbers(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the places and the values of the numbers that act as codes."""
-        if not (self.integers and self._existing("bins")):
+        if not self._existing("bins"):
             return
-        rows = self.rows[: SAMPLE_ROWS // 2]
+        rows = self.rows[: 2 * SAMPLE_ROWS]
         table = self.table.take(rows)
-        smooth = self._values(table, "unskewed", "bins")
-        residuals = ridge_residuals(smooth, y[rows], tuning.CODE_RIDGE)
         values = self._values(table, "numbers", "calendar")
-        evidence = {j: code_evidence(values[:, j], residuals) for j in self.integers}
+        n_values = {j: len(np.unique(values[:, j])) for j in self.binned.tolist()}
+        repeating = [
+            j for j, n in n_values.items() if tuning.FEW_LEVELS < n < 0.9 * len(rows)
+        ]
+        if not repeating:
+            return
+        # A smooth fit of all columns leaves only what their exact values say.
+        known = parts_of(table)
+        encoder = Encoder(self.steps, {})
+        parts = (
+            encoder.values("unskewed", known)[:, self.binned],
+            encoder.values("bins", known, "f"),
+        )
+        residuals = ridge_residuals(
+            np.hstack(parts, dtype="f"), self.targets[rows], tuning.CODE_RIDGE
+        )
+        evidence = {j: code_evidence(values[:, j], residuals) for j in repeating}
         strongest = sorted(evidence, key=lambda j: -evidence[j])[
             : tuning.MAX_CODED_NUMBERS
         ]

@@ -194,7 +194,7 @@ def quantile_knots(z: Distribution, n_bins: int, fences: np.ndarray) -> np.ndarr
     return np.unique(np.r_[knots, fences.clip(knots[0], knots[-1])])
 
 
-def fit_whitening(z: np.ndarray, weight: np.ndarray) -> Linear:
+def fit_whitening(z: np.ndarray, weight: np.ndarray, y: np.ndarray) -> Linear:
     """Decorrelate standardised columns, turning them as little as possible."""
     n_rows, n_columns = z.shape
     floor = tuning.WHITENING_FLOOR
@@ -226,3 +226,31 @@ def fit_sparse_scaling(numbers: Any, sources: np.ndarray, margin: float | None) 
     rarity = 1 + tuning.SPARSE_PRIOR_ROWS / nonzero_counts(numbers)[sources]
     slope, bound = 1 / (largest[sources] * rarity), 1 + margin
     return Ramp(sources, 0.0, slope, -bound, bound, fill=0.0, sparse=True)
+
+
+def fit_sparse_bins(numbers: Any, sources: np.ndarray) -> Ramp:
+    """Tell zero from the rest in the commonest of some columns that have several sizes."""
+    known = np.abs(numbers.data) > 0
+    least, most = np.full((2, numbers.shape[1]), [[np.inf], [0]])
+    np.minimum.at(least, numbers.indices[known], np.abs(numbers.data[known]))
+    np.maximum.at(most, numbers.indices[known], np.abs(numbers.data[known]))
+    counts = nonzero_counts(numbers)
+    sources = sources[least[sources] < most[sources]]
+    sources = np.sort(
+        sources[np.argsort(-counts[sources], kind="stable")[: tuning.MAX_BINS]]
+    )
+    height = tuning.SPARSE_BIN_HEIGHT / (1 + tuning.SPARSE_PRIOR_ROWS / counts[sources])
+    return Ramp(
+        sources, 0.0, height / least[sources], -height, height, fill=0.0, sparse=True
+    )
+
+
+def bin_evidence(column: np.ndarray, y: np.ndarray) -> float:
+    """Return how far y, of shape (n_rows, n_targets), differs between a column's octiles.
+
+    The result is the sum of squares between them, less what chance would give.
+    """
+    bins = np.searchsorted(np.unique(np.quantile(column, np.arange(1, 8) / 8)), column)
+    y, sizes = y - y.mean(axis=0), np.bincount(bins)
+    between = sum(np.bincount(bins, target) ** 2 for target in y.T) / sizes.clip(1)
+    return float(between.sum() - y.var(axis=0).sum() * (np.count_nonzero(sizes) - 1))

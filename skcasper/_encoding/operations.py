@@ -115,11 +115,11 @@ class Lookup(Operation):
         For each table, the sorted values of the rows between those. With None, the values
         are row numbers themselves.
     sparse : bool
-        Whether to give a CSR array.
+        Whether to give a CSR array. The tables may then be such too.
     """
 
     sources: np.ndarray
-    tables: tuple[np.ndarray, ...]
+    tables: tuple[Any, ...]
     keys: tuple[np.ndarray, ...] | None = None
     sparse: bool = False
 
@@ -146,7 +146,7 @@ class Lookup(Operation):
 
     @cached_property
     def _first_rows(self) -> np.ndarray:
-        return np.cumsum([0, *map(len, self.tables)])
+        return np.cumsum([0, *(table.shape[0] for table in self.tables)])
 
     def trace(self, n_inputs: int) -> tuple[np.ndarray, ArrayLike]:
         return self.sources.repeat([table.shape[1] for table in self.tables]), MUTED

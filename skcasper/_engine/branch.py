@@ -39,6 +39,8 @@ class Recipe:
         says what is useful.
     max_weights : int or None
         Growth ends before a network would have more links than this.
+    stretch : float
+        Each stage with neurons may train this many times as long as the one before.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Recipe:
     pool_size: int = 1
     refit: Literal["never", "if useful", "always"] = "never"
     max_weights: int | None = None
+    stretch: float = 1.0
 
     def sizes(self) -> list[int]:
         """Return the number of hidden neurons at each stage."""
@@ -137,7 +140,10 @@ class Branch:
         pool = self.stages[number - 1].network.take(folds)
         width = self.sizes[number] - self.sizes[number - 1]
         network = self.recipe.blocks.insert(pool, width, self.layout, streams)
-        return self._job(network, folds, streams, "inserted", **context)
+        stretch = self.recipe.stretch ** (number - 1)
+        return self._job(
+            network, folds, streams, "inserted", stretch=stretch, **context
+        )
 
     def closing_job(self, number: int, **context: Any) -> Job | None:
         """Return the last training, if any, of the stage that the model uses."""
@@ -149,6 +155,8 @@ class Branch:
         streams = self._streams(folds, 0)
         context |= {
             "epochs_before": round(np.mean(stage.n_epochs)),
+            "stretch": self.recipe.stretch ** (number - 1),
+            "unlearnt": 1 - len(self.data.train[-2]) / len(self.data.train[-1]),
             "overfitted": stage.overfitted,
             "required": self.recipe.refit == "always",
         }
@@ -167,7 +175,7 @@ class Branch:
             min(outcomes[first : first + size], key=_rank)
             for first in range(0, len(outcomes), size)
         ]
-        return replace(job.network, weights=np.stack([k.weights for k in kept])), kept
+        return Network.stacked([outcome.network for outcome in kept]), kept
 
     def add_stage(self, job: Job, outcomes: list[Outcome]) -> list[np.ndarray]:
         """Record a stage, and return its networks' raw scores on their held-out rows."""

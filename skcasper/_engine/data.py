@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from .kernel import Kernel, tile_rows
+from .levels import Levels
 from .losses import INVERSE_LINKS, Loss
 from .network import Bounds, Network
 
@@ -26,6 +27,7 @@ class Tile(NamedTuple):
     X: Any  # (n_networks, n_rows, n_inputs), or sparse (n_rows, n_inputs) for one
     y: np.ndarray  # (n_outputs, n_networks, n_rows)
     weight: np.ndarray | None  # (n_networks, n_rows)
+    levels: Levels | None
 
 
 class Overlay(NamedTuple):
@@ -58,6 +60,8 @@ class Data:
         Some designs' inputs that differ by fold. The design has zeros in their place.
     signs : dict of str to int ndarray of shape (n_inputs,)
         Under monotonic constraints, the sign of each input of each design.
+    levels : dict of str to float32 CSR array of shape (n_rows, n_levels)
+        For each design whose networks have vectors, the amount of each level in each row.
     """
 
     designs: dict[str, Any]
@@ -68,6 +72,7 @@ class Data:
     val: list[np.ndarray]
     overlays: dict[str, list[Overlay]] = field(default_factory=dict)
     signs: dict[str, np.ndarray] = field(default_factory=dict)
+    levels: dict[str, Any] = field(default_factory=dict)
 
     @property
     def n_networks(self) -> int:
@@ -127,6 +132,14 @@ class Data:
             X = X + sparse.csr_array(placed, X.shape)
         return X
 
+    def levels_of(self, design: str, rows: np.ndarray) -> Any:
+        levels = self.levels.get(design)
+        return (
+            None
+            if levels is None
+            else Levels.of(levels, rows.ravel() % len(self.weight))
+        )
+
     def weights(self, rows: np.ndarray) -> np.ndarray:
         return self.weight.take(rows, mode="wrap")
 
@@ -157,7 +170,8 @@ class Data:
         weight: Any = [None] * len(rows)
         if rows.min() < 0 or self._weighted:
             weight = self.weights(rows) * (rows >= 0)
-        return list(map(Tile, X, y, weight))
+        levels = (self.levels_of(design, part) for part in rows)
+        return list(map(Tile, X, y, weight, levels))
 
     def variances(self, design: str) -> np.ndarray:
         """Return each input's variance over some rows, of shape (n_inputs,)."""
@@ -171,9 +185,12 @@ class Data:
         """Return one network's raw scores, of shape (n_outputs, len(rows))."""
         height = tile_rows(len(rows), network.n_units)
         kernel = Kernel(network, height)
+        tiles = (part[0] for part in cut([rows], height, len(rows)))
         parts = [
-            kernel.forward(self.inputs(design, part[0]))[:, 0].copy()
-            for part in cut([rows], height, len(rows))
+            kernel.forward(self.inputs(design, own), self.levels_of(design, own))[
+                :, 0
+            ].copy()
+            for own in tiles
         ]
         return np.hstack(parts)[:, : len(rows)]
 

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from .data import Data
+from .data import SOME_ROWS, Data
 from .insertion import newest_group
-from .network import Network
-from .objective import Batching, Objective
+from .network import Bounds, Network
+from .objective import Batching, Mapper, Objective
 from .optimizers import Optimizer, add_weight_decay
 from .solver import Job, Plan, Solver
 
@@ -74,6 +74,10 @@ class Stopping(ABC):
     def watch(self, objective: Objective, data: Data, job: Job) -> None:
         """Take note of the networks that still train: at the start, and after `keep`."""
 
+    @abstractmethod
+    def release(self) -> None:
+        """Let go of all that `watch` took, which would be costly to send to a worker."""
+
     def follow(self, count: int) -> None:  # noqa: B027
         """Take note of update number ``count``, counted from 1."""
 
@@ -91,14 +95,17 @@ class Stalling(Stopping):
 
     reason = "stalled"
 
-    def __init__(self, solver: Descent, period: int) -> None:
+    def __init__(self, solver: Descent, period: float) -> None:
         self._solver, self._period = solver, period
         self._losses: np.ndarray | None = None
 
     def watch(self, objective: Objective, data: Data, job: Job) -> None:
-        self._objective, self.kept = objective, objective.kernel.network
+        self._objective, self.kept = objective, objective.network
         if self._losses is None:
             self._losses = objective.mean_loss()
+
+    def release(self) -> None:
+        del self._objective
 
     def check(self, epoch: int, last: bool) -> np.ndarray:
         if epoch % self._period or last:
@@ -140,7 +147,7 @@ class Descent(Solver):
     def stopping(self, job: Job, data: Data) -> Stopping:
         return Stalling(self, self.period(job.network, job.plan))
 
-    def period(self, network: Network, plan: Plan) -> int:
+    def period(self, network: Network, plan: Plan) -> float:
         """Return the epochs between two checks of progress."""
         return self.length
 
@@ -156,53 +163,113 @@ class Descent(Solver):
         values = self.batching(network, plan).height * width + network.links.size
         return max(STACK_VALUES // values, 1)
 
+    def least_loss(self, data: Data) -> float:
+        # Smoothing gives the wrong classes this much of the probability.
+        variance = data.targets(data.train[-1][:SOME_ROWS]).var(axis=1).sum()
+        return float(self.smoothing * variance * (1 + (data.loss.link == "logit")))
+
     def n_measured(self, plan: Plan) -> int:
         in_batches = (self.batch_size or np.inf) < plan.n_rows
         return MAX_MEASURED if in_batches else plan.n_rows
 
-    def train(self, job: Job, data: Data, deadline: float) -> None:
-        plan = job.plan
-        batching = self.batching(job.network, plan)
-        max_epochs = plan.bound(self.period(job.network, plan) * self.max_checks)
-        optimizer, stopping = self.optimizer(job, data), self.stopping(job, data)
-        bounds = data.bounds(plan.design, job.network)
-        active = np.arange(len(job.network))
-        going, objective, count = job.take(active.tolist()), None, 0
-        job.stop[:] = "max_epochs"
-        for epoch in range(1, max_epochs + 1):
-            if not objective:
-                objective = Objective(
-                    going.network,
-                    data,
-                    plan.design,
-                    going.train_rows(data),
-                    batching,
-                    self.smoothing,
-                )
-                stopping.watch(objective, data, going)
-            weights = going.network.weights
-            for tiles in objective.batches(going.streams):
-                gradient = objective.gradient(tiles)
-                if self.weight_decay:
-                    strength = self.weight_decay / batching.n_batches
-                    add_weight_decay(gradient, weights, strength, epoch - 1)
-                optimizer.update(weights, gradient, count)
-                if bounds:
-                    bounds.clip(weights)
-                stopping.follow(count := count + 1)
-                if late := time.perf_counter() > deadline:
-                    break
+    def n_passes(self, network: Network, plan: Plan) -> int:
+        """Return a stage's most passes, each over an epoch or a part of one."""
+        return plan.bound(self.period(network, plan) * self.max_checks)
 
-            last = late or epoch == max_epochs
-            ended = stopping.check(epoch, last)
-            if not (last or ended.any()):
-                continue
-            job.network.weights[active] = stopping.kept.weights
-            job.n_epochs[active] = epoch
-            job.stop[active[ended | late]] = "max_time" if late else stopping.reason
-            if last or ended.all():
-                return
+    def work(self, network: Network, plan: Plan) -> float:
+        n_rows = self.n_passes(network, plan) * self.batching(network, plan).n_rows
+        return 3.0 * n_rows * np.count_nonzero(network.links)
+
+    def train(
+        self,
+        job: Job,
+        data: Data,
+        deadline: float,
+        until: float = 1.0,
+        mapper: Mapper | None = None,
+    ) -> None:
+        training = job.state = job.state or Training(self, job, data)
+        while not job.done and training.n_done < until * training.n_passes:
+            training.run(job, data, deadline, until, mapper)
+        if job.done or not training.n_passes:
+            job.done, job.state = True, None
+
+
+class Training:
+    """A stack's progress through a stage. Networks that end are dropped from it."""
+
+    def __init__(self, solver: Descent, job: Job, data: Data) -> None:
+        self.solver = solver
+        self.batching = solver.batching(job.network, job.plan)
+        self.n_passes, self.n_done = solver.n_passes(job.network, job.plan), 0
+        self.optimizer, self.stopping = (
+            solver.optimizer(job, data),
+            solver.stopping(job, data),
+        )
+        self.active = np.arange(len(job.network))
+        self.going = job.take(self.active.tolist())
+        job.stop[:] = "max_epochs"
+
+    def run(
+        self, job: Job, data: Data, deadline: float, until: float, mapper: Mapper | None
+    ) -> None:
+        """Make passes until a network ends, or the part ``until`` of them is done."""
+        going, stopping = self.going, self.stopping
+        objective = Objective(
+            going.network,
+            data,
+            job.plan.design,
+            going.train_rows(data),
+            self.batching,
+            self.solver.smoothing,
+            mapper,
+        )
+        bounds = data.bounds(job.plan.design, going.network)
+        stopping.watch(objective, data, going)
+        began = time.perf_counter() - job.seconds
+        ended, last = np.zeros(len(self.active), bool), False
+        while not (last or ended.any()) and self.n_done < until * self.n_passes:
+            late = self._make_pass(objective, bounds, began, deadline)
+            last = late or self.n_done == self.n_passes
+            ended = stopping.check(self.n_done, last)
+        stopping.release()
+
+        job.seconds = time.perf_counter() - began
+        job.network.put(self.active, stopping.kept)
+        job.n_epochs[self.active] = -(-self.n_done // self.batching.n_passes)
+        job.stop[self.active[ended | late]] = "max_time" if late else stopping.reason
+        job.done = bool(last or ended.all())
+        if ended.any() and not job.done:
             (rest,) = np.nonzero(~ended)
-            active, going, objective = active[rest], going.take(rest.tolist()), None
-            optimizer.keep(rest)
+            self.active, self.going = self.active[rest], going.take(rest.tolist())
+            self.optimizer.keep(rest)
             stopping.keep(rest)
+
+    def _make_pass(
+        self, objective: Objective, bounds: Bounds | None, began: float, deadline: float
+    ) -> bool:
+        """Make the updates of one pass, and return whether time ran out."""
+        weights, batching = objective.network.weights, self.batching
+        batches = objective.batches(self.going.streams, self.n_done)
+        n_updates = self.n_passes * batching.n_batches
+        epoch, first = (
+            self.n_done // batching.n_passes,
+            self.n_done * batching.n_batches,
+        )
+        self.n_done += 1
+        for count, tiles in enumerate(batches, first):
+            gradient = objective.gradient(tiles)
+            if decay := self.solver.weight_decay:
+                strength = decay / (batching.n_batches * batching.n_passes)
+                add_weight_decay(gradient, weights, strength, epoch)
+            # If time is short, a schedule of steps is hurried, and so still comes to its
+            # end.
+            used = (time.perf_counter() - began) / max(deadline - began, 1e-9)
+            progress = max((count + 0.5) / n_updates, used if used < 1 else 0)
+            self.optimizer.step(objective, gradient, count, progress)
+            if bounds:
+                bounds.clip(weights)
+            self.stopping.follow(count + 1)
+            if used >= 1:
+                return True
+        return False

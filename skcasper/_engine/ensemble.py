@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .kernel import Kernel
+from .levels import Levels
 from .network import Network
 
 
@@ -61,21 +62,26 @@ class Scorer:
         self._fitted_to: tuple[int, Any] | None = None
         self._kernels: list[Kernel] = []
 
-    def raw(self, n_rows: int, designs: dict[str, Any]) -> np.ndarray:
+    def raw(
+        self, n_rows: int, designs: dict[str, Any], levels: dict[str, Any]
+    ) -> np.ndarray:
         """Return float64 raw scores, of shape (n_rows, n_outputs), for one tile.
 
         The arithmetic has the precision of the designs.
         """
         raw = np.repeat(self.ensemble.offset[:, None], n_rows, axis=1)
         for member, kernel in self._members(n_rows, designs):
-            scores = kernel.forward(designs[member.design])
+            own = Levels.of(levels[member.design]) if member.design in levels else None
+            scores = kernel.forward(designs[member.design], own)
             raw += scores.sum(axis=1, dtype=float) * (member.share / scores.shape[1])
         refuse_overflow(raw)
         return raw.T
 
-    def moments(self, n_rows: int, designs: dict[str, Any]) -> np.ndarray:
+    def moments(
+        self, n_rows: int, designs: dict[str, Any], levels: dict[str, Any]
+    ) -> np.ndarray:
         """Return the result of `raw` and its variance among the networks, on axis 1."""
-        raw = self.raw(n_rows, designs)
+        raw = self.raw(n_rows, designs, levels)
         variance = np.zeros_like(raw)
         for member, kernel in self._members(n_rows, designs):
             if len(member.network) > 1:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from .ensemble import Ensemble
 from .selection import Selection
-from .workers import Runner
+from .solver import Job
+from .workers import Outcome
 
 # The first stage may take this long whatever the time limit, as a model must exist.
 FIRST_STAGE_SECONDS = 0.5
+# Of a longer limit it gets this share, as hidden neurons make better use of the rest.
+FIRST_STAGE_SHARE = 0.2
+
+Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
 
 
 class Growth:
@@ -46,20 +52,28 @@ class Growth:
     def done(self) -> bool:
         return all(branch.ended for branch in self.branches)
 
-    def grow(self, run: Runner) -> None:
-        """Run one stage."""
+    def next_jobs(self) -> list[Job]:
+        number = len(self.ensembles)
+        growing = (branch for branch in self.branches if not branch.ended)
+        return [b.next_job(**self.selection.context(b, number)) for b in growing]
+
+    def grow(self, jobs: list[Job], run: Runner) -> None:
+        """Run one stage, given its `next_jobs`."""
         selection = self.selection
         number = len(self.ensembles)
         growing = [branch for branch in self.branches if not branch.ended]
-        jobs = [b.next_job(**selection.context(b, number)) for b in growing]
         seconds = self._deadline - time.perf_counter()
+        if not number and self.max_stages > 1:
+            seconds *= FIRST_STAGE_SHARE
         results = run(jobs, seconds if number else max(seconds, FIRST_STAGE_SECONDS))
         for branch, job, outcomes in zip(growing, jobs, results, strict=True):
             selection.review(branch, branch.add_stage(job, outcomes))
         self.ensembles.append(selection.choose(number))
         late = "max_time" if time.perf_counter() > self._deadline else None
         for branch in growing:
-            branch.ended = branch.ended or late or selection.reason_to_end(branch)
+            cut = number and "max_time" in branch.stages[-1].stop
+            reason = branch.ended or selection.reason_to_end(branch) or late
+            branch.ended = "max_time" if cut else reason
 
     def close(self, run: Runner) -> None:
         """Give the last model's members their closing training, if there is time."""
@@ -76,6 +90,6 @@ class Growth:
         for (place, job), outcomes in zip(jobs.items(), results, strict=True):
             self._n_closing_epochs += sum(outcome.n_epochs for outcome in outcomes)
             network, kept = selection.used[place].winners(job, outcomes)
-            if all(k.stop != "max_time" and np.isfinite(k.train_loss) for k in kept):
+            if all(np.isfinite(k.train_loss) for k in kept):
                 members[place] = replace(members[place], network=network)
         self.ensembles[-1] = replace(self.ensembles[-1], members=tuple(members))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .network import Network
 
 
@@ -26,12 +27,15 @@ class Layout(NamedTuple):
         The inputs after the constant that are kept for the trunk alone.
     groups : int ndarray of shape (n_inputs,) or None
         Inputs with the same number encode the same quantity.
+    fields : int ndarray of shape (n_levels,) or None
+        As in `Network`, if levels get vectors.
     """
 
     n_leading: int
     n_trunk: int = 0
     n_trunk_inputs: int = 0
     groups: np.ndarray | None = None
+    fields: np.ndarray | None = None
 
 
 def newest_group(network: Network) -> tuple[slice, slice]:
@@ -135,12 +139,12 @@ class Silent(Start):
         self, network: Network, layout: Layout, stream: np.random.Generator
     ) -> None:
         sources, units = newest_group(network)
-        n_inputs = network.n_inputs
+        n_inputs = network.n_given
         weights = network.weights[0]
         width = units.stop - units.start
         spread = network.links[sources, units.start].astype(float)
         spread[layout.n_leading : n_inputs] = 0
-        spread[n_inputs:] *= self.inner
+        spread[network.n_inputs :] *= self.inner
         use = np.linalg.norm(weights[1:n_inputs], axis=1)
         n_read = self._n_read(n_inputs, width, first=not units.start)
         spread[1 + np.argsort(-use)[n_read:]] = 0
@@ -186,7 +190,7 @@ class Blocks:
         network = Network.linear(n_inputs, len(constant))
         if n_hidden:
             network = network.add_block(
-                n_hidden, self.activation, np.ones(n_inputs, bool)
+                n_hidden, self.activation, np.ones(network.n_inputs, bool)
             )
         network = network.take([0] * len(streams))
         for one, stream in zip(network.each(), streams, strict=True):
@@ -201,6 +205,8 @@ class Blocks:
         streams: Sequence[np.random.Generator],
     ) -> Network:
         """Return the networks with ``width`` new neurons, drawn from their streams."""
+        if layout.fields is not None and not network.n_hidden:
+            network = network.with_vectors(layout.fields, tuning.VECTOR_WIDTH)
         for part in np.array_split(range(width), min(self.depth, width)):
             network = self._add_block(network, len(part), layout, streams)
         return network
@@ -215,7 +221,7 @@ class Blocks:
         n_inputs = network.n_inputs
         reads = np.ones(len(network.links), bool)
         reads[1 : 1 + layout.n_trunk_inputs] = False
-        reads[layout.n_leading : n_inputs] = not network.n_hidden
+        reads[layout.n_leading : network.n_given] = not network.n_hidden
         reads[n_inputs : n_inputs + layout.n_trunk] = self.connect
         grown = network.add_block(width, self.activation, reads)
         for one, stream in zip(grown.each(), streams, strict=True):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .activations import ACTIVATIONS
+from .levels import Levels
 from .network import Network
 
 # Values in one network's buffer of activations. It and its deltas should stay in the cache.
@@ -20,9 +21,9 @@ PANEL_WIDTH = 32
 FEW_INPUTS = 8
 
 
-def tile_rows(n_rows: int, n_units: int) -> int:
+def tile_rows(n_rows: int, n_units: int, most: float = np.inf) -> int:
     """Return the height of equal tiles that cover ``n_rows`` and suit the cache."""
-    n_tiles = -(-n_rows // max(TILE_VALUES // n_units, 400))
+    n_tiles = -(-n_rows // int(min(max(TILE_VALUES // n_units, 400), most)))
     return -(-n_rows // n_tiles)
 
 
@@ -57,13 +58,17 @@ class Kernel:
 
     def __init__(self, network: Network, n_rows: int, keeps_sums: bool = False) -> None:
         self.network = network
-        weights, n_inputs = network.weights, network.n_inputs
+        weights, n_inputs = network.weights, network.n_given
         names = [name for _, name in network.blocks] + ["identity"]
         self._spans = network.spans()
         self._inner = weights[:, n_inputs:]
         self._links = network.links[n_inputs:]
 
-        self.units = np.empty((network.n_units, len(network), n_rows), weights.dtype)
+        # The inputs from vectors differ by network, and so are kept before the units.
+        n_vector_inputs = network.n_vector_inputs
+        shape = n_vector_inputs + network.n_units, len(network), n_rows
+        self.sources = np.empty(shape, weights.dtype)
+        self.units = self.sources[n_vector_inputs:]
         self.sums = np.empty_like(self.units if keeps_sums else self.units[:0])
         widest = max(span.stop - span.start for span in self._spans)
         self._spare = np.empty_like(self.units[:widest])
@@ -86,7 +91,7 @@ class Kernel:
         weights = self._inner[:, read, span].swapaxes(1, 2)
         sums = [
             partial(
-                np.matmul, weights, _by_network(self.units[read]), _by_network(spare)
+                np.matmul, weights, _by_network(self.sources[read]), _by_network(spare)
             ),
             partial(np.add, z, spare, z),
         ]
@@ -99,7 +104,7 @@ class Kernel:
     @cached_property
     def _readers(self) -> list[tuple[int, slice]]:
         """How many of the first inputs each run of neighbouring blocks reads."""
-        links = self.network.links[: self.network.n_inputs]
+        links = self.network.links[: self.network.n_given]
 
         def n_read(span: slice) -> int:
             return min(max(_extent(links[:, span]).stop, FEW_INPUTS), len(links))
@@ -107,12 +112,14 @@ class Kernel:
         runs = [(n, list(run)) for n, run in groupby(self._spans, n_read)]
         return [(n, slice(run[0].start, run[-1].stop)) for n, run in runs]
 
-    def forward(self, X: Any) -> np.ndarray:
+    def forward(self, X: Any, levels: Levels | None = None) -> np.ndarray:
         """Return the networks' raw outputs, which the next call overwrites.
 
         Parameters
         ----------
         X : ndarray of shape ([n_networks,] n_rows, n_inputs), or a sparse array
+        levels : Levels or None
+            Those of the same rows, if the networks have vectors.
 
         Returns
         -------
@@ -125,7 +132,15 @@ class Kernel:
         else:
             for index, weights in enumerate(self.network.weights):
                 self.units[:, index] = (X @ weights[: X.shape[1]]).T
+        if levels and self.network.vectors is not None:
+            vectors = levels.embed(self.network, self.units.shape[2]).transpose(2, 0, 1)
+            self.sources[: len(vectors)] = vectors
         return self.activate()
+
+    def vector_deltas(self) -> np.ndarray:
+        """Return the last backward pass's derivatives by the result of `Levels.embed`."""
+        weights = self._inner[:, : self.network.n_vector_inputs]
+        return self.deltas.transpose(1, 2, 0) @ weights.swapaxes(1, 2)
 
     def activate(self) -> np.ndarray:
         """Finish a forward pass, once ``units`` has what each unit gets from the inputs."""
@@ -184,12 +199,13 @@ class Kernel:
 
     @cached_property
     def _backward(self) -> list[tuple[Any, ...]]:
-        calls = []
+        calls, first = [], self.network.n_vector_inputs
         for span in reversed(self._spans[:-1]):
-            fed = _extent(self._links[span].T)
+            as_sources = slice(first + span.start, first + span.stop)
+            fed = _extent(self._links[as_sources].T)
             spare = self._spare[: span.stop - span.start]
             operands = (
-                self._inner[:, span, fed],
+                self._inner[:, as_sources, fed],
                 _by_network(self.deltas[fed]),
                 _by_network(spare),
             )
@@ -210,6 +226,6 @@ class Kernel:
             if read.stop:
                 deltas = self.deltas[panel].transpose(1, 2, 0)
                 calls.append(
-                    (_by_network(self.units[read]), deltas, np.s_[:, read, panel])
+                    (_by_network(self.sources[read]), deltas, np.s_[:, read, panel])
                 )
         return calls

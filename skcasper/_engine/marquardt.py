@@ -16,9 +16,12 @@ from .. import _tuning as tuning
 from .data import Data, cut
 from .kernel import Kernel, tile_rows
 from .network import Network
+from .objective import Mapper
 from .solver import Job, Plan, Solver
 
 MAX_RETRIES = 10
+# A linear network needs about this many iterations.
+LINEAR_ITERATIONS = 5
 # Damping under which a weight does not move.
 PINNING = 1e12
 
@@ -63,7 +66,7 @@ class LeastSquares:
         """Load ``vector`` into the network, and return the summed loss."""
         self.matrix[self.sources, self.units] = vector
         total = 0.0
-        for X, y, weight in self._tiles:
+        for X, y, weight, _ in self._tiles:
             values = self._loss.value(self._kernel.forward(X).astype(float), y)
             total += (values if weight is None else values * weight).sum()
         return total
@@ -76,7 +79,7 @@ class LeastSquares:
         matrix.fill(0)
         gradient = np.zeros(len(matrix))
         slope_sum = curvature_sum = 0.0
-        for X, y, weight in self._tiles:
+        for X, y, weight, _ in self._tiles:
             raw = kernel.forward(X)
             slope = np.empty_like(raw)
             self._loss.gradient(raw, y, slope)
@@ -117,8 +120,23 @@ def _evidence_ridge(
 class Marquardt(Solver):
     """Makes up to ``length`` iterations. A ``weight_decay`` is a fixed ridge."""
 
-    def train(self, job: Job, data: Data, deadline: float) -> None:
+    def train(
+        self,
+        job: Job,
+        data: Data,
+        deadline: float,
+        until: float = 1.0,
+        mapper: Mapper | None = None,
+    ) -> None:
         job.n_epochs[0], job.stop[0] = self._iterate(job, data, deadline)
+        job.done = True
+
+    def work(self, network: Network, plan: Plan) -> float:
+        n_iterations = plan.bound(
+            self.length if network.n_hidden else LINEAR_ITERATIONS
+        )
+        size = float(np.count_nonzero(network.weights[0]) + network.links[:, -1].sum())
+        return n_iterations * size**2 * (plan.n_rows * network.n_outputs + size)
 
     def _iterate(self, job: Job, data: Data, deadline: float) -> tuple[int, str]:
         network, plan, [rows] = job.network, job.plan, job.train_rows(data)

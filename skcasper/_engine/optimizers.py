@@ -8,8 +8,11 @@ Every array has the shape of the weights, (n_networks, n_sources, n_units), exce
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+
+from .objective import Objective
 
 
 def add_weight_decay(
@@ -39,6 +42,12 @@ class Optimizer:
     def update(self, weights: np.ndarray, gradient: np.ndarray, count: int) -> None:
         """Make update number ``count`` of this stage, counted from 0."""
         raise NotImplementedError
+
+    def step(
+        self, objective: Objective, gradient: np.ndarray, count: int, progress: float
+    ) -> None:
+        """Like `update`, for a rule that needs the batch, or how far the stage has come."""
+        self.update(objective.network.weights, gradient, count)
 
 
 class Rprop(Optimizer):
@@ -140,18 +149,23 @@ class Adam(Optimizer):
     def update(
         self, weights: np.ndarray, gradient: np.ndarray, count: int, pace: float = 1.0
     ) -> None:
+        factor = self.normalise(gradient, count)
+        gradient *= self.steps
+        gradient *= pace * factor
+        weights -= gradient
+
+    def normalise(self, gradient: np.ndarray, count: int, where: Any = ...) -> float:
+        """Overwrite a part of the gradient with Adam's direction, but for a factor."""
         # Both moments are plain decayed sums. Their usual factors are applied once,
         # with the bias correction, which saves two passes over the weights.
-        mean, square = self.state
+        mean, square = (moment[where] for moment in self.state)
         mean *= self.MOMENTUM
         mean += gradient
         square *= self.MEMORY
         square += np.square(gradient, gradient)
         to_mean = (1 - self.MOMENTUM) / (1 - self.MOMENTUM ** (count + 1))
         to_root = ((1 - self.MEMORY) / (1 - self.MEMORY ** (count + 1))) ** 0.5
-        change = np.sqrt(square, gradient)
-        change += self.EPSILON / to_root
-        np.divide(mean, change, change)
-        change *= self.steps
-        change *= pace * to_mean / to_root
-        weights -= change
+        np.sqrt(square, gradient)
+        gradient += self.EPSILON / to_root
+        np.divide(mean, gradient, gradient)
+        return to_mean / to_root

@@ -32,7 +32,7 @@ class ProgressiveRprop(Descent):
     def optimizer(self, job: Job, data: Data) -> Optimizer:
         return Rprop(self.step_sizes(job), len(job.network))
 
-    def period(self, network: Network, plan: Plan) -> int:
+    def period(self, network: Network, plan: Plan) -> float:
         return self.base + self.length * _n_grown(network, plan)
 
     def stalled(self, before: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ class ProgressiveSarprop(ProgressiveRprop):
             return super().optimizer(job, data)
         return Sarprop(self.step_sizes(job), newest_group(job.network), job.streams)
 
-    def period(self, network: Network, plan: Plan) -> int:
+    def period(self, network: Network, plan: Plan) -> float:
         return self.length
 
 
@@ -66,7 +66,7 @@ class ProgressiveRmsprop(Descent):
     def optimizer(self, job: Job, data: Data) -> Optimizer:
         return Rmsprop(self.step_sizes(job), len(job.network))
 
-    def period(self, network: Network, plan: Plan) -> int:
+    def period(self, network: Network, plan: Plan) -> float:
         return self.base + self.length * _n_grown(network, plan)
 
     def stalled(self, before: np.ndarray, now: np.ndarray) -> np.ndarray:

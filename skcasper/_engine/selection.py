@@ -199,17 +199,14 @@ class BestStage(Selection):
         # More neurons will not help networks that overfit already.
         if branch.stages[-1].overfitted:
             return "no_gain"
-        if number < 2 and branch.recipe.patience:
-            return None
-        if number - self.best[branch] >= branch.recipe.patience:
-            return "no_gain"
-        return "outpaced" if self._outpaced(branch) else None
+        return None if self._is_promising(branch) else "no_gain"
+
+    def _is_promising(self, branch: Branch) -> bool:
+        number = len(branch.stages) - 1
+        return number < 2 or number - self.best[branch] < branch.recipe.patience
 
     def _stage_loss(self, raw: np.ndarray) -> float:
         return self._validation.loss(raw)
-
-    def _outpaced(self, branch: Branch) -> bool:
-        return False
 
     def _val_raws(self) -> list[np.ndarray]:
         """Return the held-out raw scores of each member that `choose` may keep."""
@@ -289,7 +286,45 @@ class Blended(BestStage):
         kept = 1 if kept > 1 - tuning.MIN_SHARE else kept
         return blend.towards(anchor, kept), kept * optimism
 
-    def _outpaced(self, branch: Branch) -> bool:
+    def reason_to_end(self, branch: Branch) -> str | None:
+        number = len(branch.stages) - 1
+        reason = super().reason_to_end(branch)
+        if reason or not number or number <= self._plateau_ended > 1:
+            return reason
         before, now = self._losses[branch][-2:]
-        foreseen = now * min(now / before, 1) ** 2
-        return branch not in self.used and foreseen > tuning.MAX_LAG * self._loss
+        if branch.recipe.stretch == 1:
+            foreseen = now * min(now / before, 1) ** 2
+            behind = number > 1 and branch not in self.used
+            behind &= foreseen > tuning.MAX_LAG * self._loss
+        else:
+            # Of the branches whose stages double in cost, only the best goes on.
+            rivals = (b for b in self.branches if b.recipe.stretch > 1)
+            behind = branch is not min(rivals, key=lambda b: min(self._losses[b]))
+            behind |= now * (1 - self._promise(branch)) > tuning.MAX_LAG * self._loss
+        return "outpaced" if behind else None
+
+    def _is_promising(self, branch: Branch) -> bool:
+        if branch.recipe.stretch == 1:
+            return super()._is_promising(branch)
+        number = len(branch.stages) - 1
+        if self._max_hidden < np.inf:  # the user has said how much time is well spent
+            return number == self.best[branch]
+        needed = tuning.MIN_PROMISE * tuning.PROMISE_RISE ** (number - 1)
+        return self._promise(branch) > needed
+
+    def _promise(self, branch: Branch) -> float:
+        """Return a bound on the share of the loss that one more doubling would gain.
+
+        It is the last stage's gain, discounted as far as the networks fit their own rows
+        better than others, or have more weights than rows.
+        """
+        before, now = self._losses[branch][-2:]
+        stage, data = branch.stages[-1], branch.data
+        floor = branch.recipe.solver.least_loss(data)
+        train, val = (
+            np.mean(own) - floor for own in (stage.train_loss, stage.val_loss)
+        )
+        generalised = np.clip(train / max(val, 1e-30), 0, 1)
+        rows_per_weight = len(data.train[0]) / np.count_nonzero(stage.network.links)
+        gain = 1 - now / max(before, 1e-30)
+        return float(gain * generalised**2 * min(rows_per_weight, 1) ** 0.5)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from .data import Data
 from .insertion import Layout
 from .network import Network
+from .objective import Mapper
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Plan:
     n_rows : int
         Rows in an epoch. It is the same for every network, so that tiles, and with
         them rounding, do not depend on which networks share a stack.
+    stretch : float
+        How many times longer than the first with neurons this stage may be.
     plateau : bool
         Whether nothing has been learnt yet, so that a longer stage may pay.
     noise : float
@@ -36,6 +39,8 @@ class Plan:
         It is 0 where that says nothing about the noise.
     epochs_before, overfitted : int or None, bool
         For a refit, how the stage that was chosen ended, on average.
+    unlearnt : float
+        For a refit, the share of the rows that each network has not learnt yet.
     required : bool
         Whether a refit must train, as some rows may be in no fold's training.
     max_epochs : int or None
@@ -46,15 +51,18 @@ class Plan:
     layout: Layout
     phase: Literal["initial", "inserted", "refit"]
     n_rows: int
+    stretch: float = 1.0
     plateau: bool = False
     noise: float = 0.0
     epochs_before: int | None = None
     overfitted: bool = False
+    unlearnt: float = 0.0
     required: bool = False
     max_epochs: int | None = None
 
-    def bound(self, n_epochs: int) -> int:
-        return n_epochs if self.max_epochs is None else min(n_epochs, self.max_epochs)
+    def bound(self, n_epochs: float) -> int:
+        most = np.inf if self.max_epochs is None else self.max_epochs
+        return int(min(n_epochs, most))
 
 
 @dataclass
@@ -72,6 +80,11 @@ class Job:
     n_epochs : int ndarray
     stop : object ndarray
         Each is "stalled", "overfit", "max_epochs", "max_time" or "untrained".
+    state : object or None
+        All that the solver needs to go on, in any process, while the job is unfinished.
+    done : bool
+    seconds : float
+        The time that it has trained.
     """
 
     solver: Solver
@@ -83,6 +96,13 @@ class Job:
     def __post_init__(self) -> None:
         self.n_epochs = np.zeros(len(self.folds), int)
         self.stop = np.full(len(self.folds), "untrained", object)
+        self.state: Any = None
+        self.done, self.seconds = self.plan.max_epochs == 0, 0.0
+
+    @property
+    def work(self) -> float:
+        """About how many multiplications all of its training takes."""
+        return len(self.network) * self.solver.work(self.network, self.plan)
 
     def take(self, indices: Sequence[int]) -> Job:
         """Return a job with copies of the candidates at ``indices``."""
@@ -115,17 +135,39 @@ class Solver(ABC):
         The most rows that an epoch visits.
     """
 
-    length: int
+    # Whether a stage is as long as `work` says, and can be paused.
+    pauses: ClassVar[bool] = False
+
+    length: float
     weight_decay: float | None = None
     max_rows: int | None = None
 
     @abstractmethod
-    def train(self, job: Job, data: Data, deadline: float) -> None:
-        """Train a job's networks in place, and note in it how each ended."""
+    def train(
+        self,
+        job: Job,
+        data: Data,
+        deadline: float,
+        until: float = 1.0,
+        mapper: Mapper | None = None,
+    ) -> None:
+        """Train a job's networks in place, and note in it how each ended.
+
+        The solver may pause once the part ``until`` of the stage is done, and may share
+        its work out through ``mapper``. Neither changes the result.
+        """
+
+    @abstractmethod
+    def work(self, network: Network, plan: Plan) -> float:
+        """Return about how many multiplications one network's training takes."""
 
     def stack_size(self, network: Network, plan: Plan) -> int:
         """Return how many networks on dense inputs are best trained in one call."""
         return 1
+
+    def least_loss(self, data: Data) -> float:
+        """Return the mean loss of a network that has learnt its rows perfectly."""
+        return 0.0
 
     def n_measured(self, plan: Plan) -> int:
         """Return on how many of its rows a network's training loss is measured."""

@@ -6,108 +6,172 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from .data import Data
+from .network import Network
 from .solver import Job
 from .threads import single_threaded
+
+# Local processes take a second to start and some milliseconds per call. They are used
+# for a stage of this many multiplications, and after any that took this many seconds.
+MUCH_WORK, LONG_STAGE = 3e10, 0.75
+# A long stage is cut into rounds of about this many multiplications, to report on it.
+ROUND_WORK = 1e11
 
 
 class Outcome(NamedTuple):
     """One trained candidate."""
 
-    weights: np.ndarray  # (n_sources, n_units)
+    network: Network
     n_epochs: int
     stop: str
     train_loss: float
-    val_raw: np.ndarray | None  # (n_outputs, n_held)
+    val_raw: np.ndarray | None  # (n_outputs, n_val_rows)
 
 
-Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
-
-# Local processes take a second to start and some milliseconds per call. They are used
-# at once on a table with this many rows, and otherwise after a stage this long.
-MANY_ROWS = 10_000
-LONG_STAGE = 0.75
+def n_rounds(jobs: Sequence[Job]) -> int:
+    """Return in how many rounds `Workers.run` trains these jobs."""
+    long = sum(job.work for job in jobs if job.solver.pauses)
+    return max(round(long / ROUND_WORK), 1)
 
 
-def run_jobs(jobs: Sequence[Job], data: Data, seconds: float) -> list[list[Outcome]]:
-    """Return an outcome per job and candidate, cutting training after ``seconds``."""
-    deadline = time.perf_counter() + seconds
-    with single_threaded(), np.errstate(all="ignore"):
+class Workers:
+    """A context that trains jobs on ``n_jobs`` processes, threads or Dask workers."""
+
+    def __init__(self, data: Data, n_jobs: int | None) -> None:
+        backend, _ = get_active_backend()
+        self._data, self._client = data, getattr(backend, "client", None)
+        # Inside another parallel call the cores are busy already. joblib would offer
+        # threads, which contend for the interpreter's lock, or the whole cluster once more.
+        nested = backend.nesting_level if self._client is None else _in_dask_task()
+        self._n_workers = 1 if nested else effective_n_jobs(n_jobs)
+        self._pays = type(backend).__name__ != "LokyBackend"
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._stack.__exit__(*error)
+
+    @cached_property
+    def _parallel(self) -> Parallel:
+        return self._stack.enter_context(Parallel(self._n_workers, batch_size=1))
+
+    @cached_property
+    def _copies(self) -> list[Any]:
+        client = self._client
+        return (
+            [self._data] if client is None else _send(client, self._data, self._stack)
+        )
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        seconds: float,
+        on_round: Callable[[float], object] = lambda done: None,
+    ) -> list[list[Outcome]]:
+        """Return an outcome per job and candidate, ending training within ``seconds``."""
+        began, total = time.perf_counter(), n_rounds(jobs)
+        self._pays |= sum(job.work for job in jobs) >= MUCH_WORK
+        tasks = _assign(jobs, self._n_workers if self._pays else 1, self._data)
+        # Cores that have no network of their own share the work of one.
+        local = self._pays and self._client is None
+        n_threads = self._n_workers // max(len(tasks), 1) if local else 1
+        found: dict[tuple[int, int], Outcome] = {}
+        for number in range(1, total + 1):
+            left = seconds - (time.perf_counter() - began)
+            results = self._dispatch(
+                tasks, left, (number - 1) / total, number / total, n_threads
+            )
+            tasks = [unfinished for unfinished, _ in results if unfinished]
+            for _, outcomes in results:
+                found |= outcomes
+            if total > 1:
+                on_round(number / total)
+        self._pays |= time.perf_counter() - began > LONG_STAGE
         return [
-            [
-                outcome
-                for stack in _stacks(job, data)
-                for outcome in _run(stack, data, deadline)
-            ]
-            for job in jobs
+            [found[n, i] for i in range(len(job.folds))] for n, job in enumerate(jobs)
         ]
 
-
-def _stacks(job: Job, data: Data) -> list[Job]:
-    """Split a job into the stacks that train in one call."""
-    network = job.network
-    dense = isinstance(data.designs[job.plan.design], np.ndarray)
-    size = job.solver.stack_size(network, job.plan) if dense else 1
-    parts = np.array_split(np.arange(len(network)), -(-len(network) // size))
-    return [job.take(part.tolist()) for part in parts]
+    def _dispatch(self, tasks: list[_Task], *options: Any) -> list[_Result]:
+        if len(tasks) <= 1:
+            return [_work(task, self._data, *options) for task in tasks]
+        pairs = zip(tasks, cycle(self._copies))
+        return self._parallel(delayed(_work)(*pair, *options) for pair in pairs)
 
 
-def _run(job: Job, data: Data, deadline: float) -> list[Outcome]:
-    plan, network = job.plan, job.network
-    if bounds := data.bounds(plan.design, network):
-        bounds.reflect(network.weights)  # new ones are drawn with either sign
-    if plan.max_epochs != 0:
-        job.solver.train(job, data, deadline)
-
-    outcomes, val = [], job.val_rows(data)
-    for i, (one, rows) in enumerate(
-        zip(network.each(), job.train_rows(data), strict=True)
-    ):
-        seen = rows[: job.solver.n_measured(plan)]
-        loss = data.mean_loss(data.raw(plan.design, one, seen), seen)
-        raw = data.raw(plan.design, one, val[i]) if val else None
-        outcomes.append(
-            Outcome(one.weights[0], int(job.n_epochs[i]), job.stop[i], loss, raw)
-        )
-    return outcomes
+# Stacks, each with the number of its job and its candidates' places in that.
+_Task = list[tuple[int, list[int], Job]]
+_Result = tuple[_Task, dict[tuple[int, int], Outcome]]
 
 
-@contextmanager
-def workers(data: Data, n_jobs: int | None) -> Iterator[Runner]:
-    """Yield a function that does what `run_jobs` does, on ``n_jobs`` workers."""
-    backend, _ = get_active_backend()
-    client = getattr(backend, "client", None)
-    # Inside another parallel call the cores are busy already. joblib would offer threads,
-    # which only contend for the interpreter's lock, or the whole cluster once more.
-    nested = backend.nesting_level if client is None else _in_dask_task()
-    n_workers = 1 if nested else effective_n_jobs(n_jobs)
-    if n_workers == 1:
-        yield lambda jobs, seconds: run_jobs(jobs, data, seconds)
-        return
+def _assign(jobs: Sequence[Job], n_workers: int, data: Data) -> list[_Task]:
+    """Deal the candidates out in turn, and cut each worker's into stacks."""
+    tasks: list[_Task] = [[] for _ in range(n_workers)]
+    n_assigned = 0
+    for number, job in enumerate(jobs):
+        dense = isinstance(data.designs[job.plan.design], np.ndarray)
+        size = job.solver.stack_size(job.network, job.plan) if dense else 1
+        for first in range(min(n_workers, len(job.folds))):
+            own = np.arange(first, len(job.folds), n_workers)
+            stacks = (
+                part.tolist() for part in np.array_split(own, -(-len(own) // size))
+            )
+            task = tasks[(n_assigned + first) % n_workers]
+            task += [(number, stack, job.take(stack)) for stack in stacks]
+        n_assigned += len(job.folds)
+    return [task for task in tasks if task]
 
-    pays = type(backend).__name__ != "LokyBackend" or len(data.weight) >= MANY_ROWS
-    with ExitStack() as stack:
-        copies = [data] if client is None else _send(client, data, stack)
-        parallel = stack.enter_context(Parallel(n_workers, batch_size=1))
 
-        def run(jobs: Sequence[Job], seconds: float) -> list[list[Outcome]]:
-            nonlocal pays
-            if pays:
-                return _spread(parallel, n_workers, jobs, copies, seconds)
-            start = time.perf_counter()
-            outcomes = run_jobs(jobs, data, seconds)
-            pays = time.perf_counter() - start > LONG_STAGE
-            return outcomes
+@single_threaded()
+@np.errstate(all="ignore")
+def _work(
+    task: _Task, data: Any, seconds: float, done: float, until: float, n_threads: int
+) -> _Result:
+    """Train from the part ``done`` of a stage to the part ``until``. A worker runs this."""
+    # While a cluster is down to one core, joblib runs tasks here, and passes the future.
+    data = data if isinstance(data, Data) else data.result()
+    deadline = time.perf_counter() + seconds
+    works = np.array([job.work + 1 for *_, job in task])
+    outcomes: dict[tuple[int, int], Outcome] = {}
+    with ThreadPoolExecutor(n_threads) as pool:
+        for place, (number, indices, job) in enumerate(task):
+            if not done and (bounds := data.bounds(job.plan.design, job.network)):
+                bounds.reflect(
+                    job.network.weights
+                )  # new ones are drawn with either sign
+            # Each stack gets its share of the time that is left.
+            left = (1 - done) * works[place:].sum() + (1 - until) * works[:place].sum()
+            now = time.perf_counter()
+            own = now + (deadline - now) * (1 - done) * works[place] / left
+            if not job.done:
+                job.solver.train(
+                    job, data, own, until, pool.map if n_threads > 1 else None
+                )
+            if job.done:
+                keys = ((number, index) for index in indices)
+                outcomes |= zip(keys, _measure(job, data), strict=True)
+    return [stack for stack in task if not stack[-1].done], outcomes
 
-        yield run
+
+def _measure(job: Job, data: Data) -> Iterator[Outcome]:
+    design, val = job.plan.design, job.val_rows(data)
+    pairs = zip(job.network.each(), job.train_rows(data), strict=True)
+    for index, (one, rows) in enumerate(pairs):
+        seen = rows[: job.solver.n_measured(job.plan)]
+        loss = data.mean_loss(data.raw(design, one, seen), seen)
+        raw = data.raw(design, one, val[index]) if val else None
+        yield Outcome(one, int(job.n_epochs[index]), job.stop[index], loss, raw)
 
 
 def _in_dask_task() -> bool:
@@ -144,38 +208,3 @@ def _send(client: Any, data: Data, stack: ExitStack) -> list[Any]:
 
 def _same(data: Data) -> Data:
     return data
-
-
-def _work(jobs: Sequence[Job], data: Any, seconds: float) -> list[list[Outcome]]:
-    # While a cluster is down to one core, joblib runs tasks here, and passes the future.
-    return run_jobs(jobs, data if isinstance(data, Data) else data.result(), seconds)
-
-
-def _spread(
-    parallel: Parallel,
-    n_workers: int,
-    jobs: Sequence[Job],
-    copies: list[Any],
-    seconds: float,
-) -> list[list[Outcome]]:
-    """Assign the candidates in turn, so that each worker has one task."""
-    tasks: dict[int, list[tuple[int, range]]] = {}
-    n_assigned = 0
-    for number, job in enumerate(jobs):
-        for first in range(min(n_workers, len(job.folds))):
-            indices = range(first, len(job.folds), n_workers)
-            tasks.setdefault((n_assigned + first) % n_workers, []).append(
-                (number, indices)
-            )
-        n_assigned += len(job.folds)
-    results = parallel(
-        delayed(_work)([jobs[n].take(part) for n, part in task], data, seconds)
-        for task, data in zip(tasks.values(), cycle(copies))
-    )
-    found = {
-        (number, index): outcome
-        for task, result in zip(tasks.values(), results, strict=True)
-        for (number, indices), outcomes in zip(task, result, strict=True)
-        for index, outcome in zip(indices, outcomes, strict=True)
-    }
-    return [[found[n, i] for i in range(len(job.folds))] for n, job in enumerate(jobs)]

@@ -33,9 +33,16 @@ class Callbacks:
         self._root = self._estimator._init_callback_context(max_subtasks=max_stages)
         self._root.call_on_fit_task_begin(**self._begun)
 
-    def begin_stage(self) -> None:
-        self._stage = self._root.subcontext(task_name="stage")
+    def begin_stage(self, n_rounds: int) -> None:
+        n_subtasks = n_rounds if n_rounds > 1 else 0
+        self._stage = self._root.subcontext(task_name="stage", max_subtasks=n_subtasks)
         self._stage.call_on_fit_task_begin(**self._begun)
+
+    def end_round(self) -> None:
+        """Announce a part of a long stage, which has no fitted estimator."""
+        part = self._stage.subcontext(task_name="round")
+        part.call_on_fit_task_begin(**self._begun)
+        part.call_on_fit_task_end(**self._ended)
 
     def end_stage(self, fitted: Callable[[], Fitted]) -> bool:
         return self._stage.call_on_fit_task_end(

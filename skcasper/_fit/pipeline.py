@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol, cast
 
 import joblib
@@ -34,23 +35,21 @@ from .._engine.branch import Recipe
 from .._engine.data import Data
 from .._engine.growth import Growth
 from .._engine.selection import Selection, ValidationScores
+from .._engine.solver import Job
 from .._engine.threads import single_threaded
 from .._engine.validation import Blend, calibration
-from .._engine.workers import workers
-from .._explainer import Summary
+from .._engine.workers import Outcome, Workers, n_rounds
 from .._model import Checkpoint, Model
 from .._table.schema import Schema
 from .._table.table import Sample, Table
-from .._uncertainty.fitting import fit_uncertainty
 from .._variants.base import Problem, Shape, Variant
 from .._variants.resuming import Previous
 from .arguments import Given, check_directions, read_samples, splits_of
 from .report import history, stage_line
+from .summary import summarised
 
 # Rows enough to tell how dense a design matrix is, or whether X_val is on another scale.
 PROBED_ROWS = 500
-# A model that stays as it was keeps its intervals too, unless it had this many new rows.
-MIN_RECALIBRATED = 200
 # Raw scores enough to check the one factor of a classifier.
 CALIBRATION_VALUES = 500_000
 
@@ -69,7 +68,9 @@ class Watcher(Protocol):
 
     def begin(self, max_stages: int) -> None: ...
 
-    def begin_stage(self) -> None: ...
+    def begin_stage(self, n_rounds: int) -> None: ...
+
+    def end_round(self) -> None: ...
 
     def end_stage(self, fitted: Callable[[], Fitted]) -> bool:
         """Return whether growth should stop."""
@@ -154,7 +155,6 @@ class Fit:
         variant, folds = self.variant, self.folds
         settings = variant.settings
         directions = check_directions(settings.monotonic_cst, self.schema, self.loss)
-        few = variant.detailed and self.loss.classifies
         fitter = EncoderFitter(
             self.schema,
             self.tables,
@@ -162,7 +162,7 @@ class Fit:
             folds,
             tuning.MARGIN if settings.scale else None,
             variant.detailed,
-            tuning.CLASSIFIER_INDICATORS if few else tuning.MAX_INDICATORS,
+            tuning.N_INDICATORS if variant.detailed else tuning.MAX_INDICATORS,
             np.flatnonzero(directions).tolist(),
         )
         self.encoder = fitter.fit()
@@ -196,6 +196,7 @@ class Fit:
                 for name in names
                 if directions.any()
             },
+            encoder.encode_levels(self.tables, names),
         )
 
     def _shape(self) -> Shape:
@@ -242,10 +243,11 @@ class Fit:
         """Run the stages and the refit. Return False if the watcher stopped them."""
         growth, settings = self.growth, self.variant.settings
         watcher.begin(growth.max_stages)
-        with workers(growth.branches[0].data, settings.n_jobs) as run:
+        with Workers(growth.branches[0].data, settings.n_jobs) as workers:
             while not growth.done:
-                watcher.begin_stage()
-                growth.grow(run)
+                jobs = growth.next_jobs()
+                watcher.begin_stage(n_rounds(jobs))
+                growth.grow(jobs, partial(self._run, workers, watcher.end_round))
                 if not np.isfinite(growth.branches[0].stages[0].train_loss).all():
                     raise ValueError(
                         "Training overflowed on the large values in X, y or sample_weight. "
@@ -257,8 +259,25 @@ class Fit:
                     )
                 if watcher.end_stage(self._so_far):
                     return False
-            growth.close(run)
+            growth.close(partial(self._run, workers, lambda: None))
         return True
+
+    def _run(
+        self,
+        workers: Workers,
+        notify: Callable[[], None],
+        jobs: Sequence[Job],
+        seconds: float,
+    ) -> list[list[Outcome]]:
+        """Train some jobs, and report now and then if that takes long."""
+
+        def on_round(done: float) -> None:
+            notify()
+            if self.variant.settings.verbose:
+                seconds = time.perf_counter() - self.variant.started
+                print(f"[training, {seconds:.1f} s] {done:.0%}", flush=True)
+
+        return workers.run(jobs, seconds, on_round)
 
     def _model(self) -> Model[Any]:
         stages = tuple(self.growth.ensembles)
@@ -310,7 +329,7 @@ class Fit:
             **self.target.attributes,
             **(self._out_of_fold(scores) if scores else {}),
         }
-        model = self._summarised(self._model(), scores, learnt)
+        model = summarised(self, self._model(), scores, learnt)
         return Fitted(model, self._next_checkpoint(learnt), attributes, learnt)
 
     def _out_of_fold(self, scores: ValidationScores) -> dict[str, Any]:
@@ -322,33 +341,6 @@ class Fit:
             predicted[rows[some]] = decode(raw[some])
         score = self.task.score(self.target, raw, y[rows], weight[rows])
         return {"oob_score_": float(score), self.task.oob_name: predicted}
-
-    def _summarised(
-        self, model: Model[Any], scores: ValidationScores | None, learnt: bool
-    ) -> Model[Any]:
-        """Add what a model's explanations and intervals need to know of the rows."""
-        few = not scores or len(scores.rows) < MIN_RECALIBRATED
-        if self.previous and not learnt and few:
-            kept = self.previous.model
-            if kept.summary.spreads is not None:
-                return replace(
-                    model, summary=kept.summary, uncertainty=kept.uncertainty
-                )
-        summary = Summary.fit(model.explainer, self.tables[0], self.folds)
-        if self.loss.classifies or summary.spreads is None:
-            return replace(model, summary=summary)
-        uncertainty = fit_uncertainty(
-            self.schema,
-            self.target,
-            summary.spreads,
-            model.moments,
-            self.encoder.only(["plain"]),
-            self.tables,
-            self.y,
-            self.folds,
-            scores,
-        )
-        return replace(model, summary=summary, uncertainty=uncertainty)
 
     def _next_checkpoint(self, learnt: bool) -> Checkpoint:
         checkpoint, train = replace(self.checkpoint, replay=None), self.samples[0]

@@ -11,9 +11,10 @@ from scipy.sparse import csr_array
 
 from .._data.replay import Replay
 from .._data.targets import Classes, Quantities
-from .._encoding.derived import Calendar, TfIdf
+from .._encoding.calendar import Calendar
 from .._encoding.encoder import Design, Encoder, Step
 from .._encoding.operations import Coalesce, Linear, Lookup, Ramp, SignedLog
+from .._encoding.text import TfIdf
 from .._engine.branch import Stage
 from .._engine.ensemble import Ensemble, Member
 from .._engine.network import Network
@@ -24,9 +25,7 @@ from .._table.dates import TimeFormat
 from .._table.frames import Header
 from .._table.numbers import NumberFormat
 from .._table.schema import Schema
-from .._uncertainty.noise import Noise, Quantiles
-from .._uncertainty.regions import Regions
-from .._uncertainty.uncertainty import Scale, Uncertainty
+from . import intervals
 
 # For each type, its class and a key for each of the fields, in their order. The types and
 # keys are the format. Classes and fields may be renamed freely.
@@ -53,7 +52,7 @@ PARTS: dict[str, tuple[type, str]] = {
     # Encoding
     "encoder": (Encoder, "steps designs"),
     "step": (Step, "operation sources columns labels signs suffix detail"),
-    "design": (Design, "steps sparse"),
+    "design": (Design, "steps sparse levels"),
     "ramp": (Ramp, "sources start slope low high shift fill sparse"),
     "lookup": (Lookup, "sources tables keys sparse"),
     "linear": (Linear, "matrix shift"),
@@ -61,20 +60,12 @@ PARTS: dict[str, tuple[type, str]] = {
     "coalesce": (Coalesce, "fills"),
     "calendar": (Calendar, "sources cycles"),
     "tfidf": (TfIdf, "source grams rarity"),
-    # Uncertainty
-    "uncertainty": (
-        Uncertainty,
-        "encoder noises regions scale spreads signed held_out",
-    ),
-    "scale": (Scale, "target logged"),
-    "noise": (Noise, "pieces quantiles nominal needed"),
-    "quantiles": (Quantiles, "scale shape"),
-    "regions": (Regions, "slots origin unit centres radii"),
+    **intervals.PARTS,
     # Networks
     "committee": (Ensemble, "members offset"),
     "member": (Member, "name view network share n_trunk"),
     "stage": (Stage, "network n_epochs stop train_loss held_loss n_spent"),
-    "network": (Network, "weights links blocks"),
+    "network": (Network, "weights links blocks vectors fields"),
 }
 _TYPES = {cls: name for name, (cls, _) in PARTS.items()}
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from . import intervals_from_2
 from .plain import Part, items_of, mapping, part
 
 _NUMBERS, _CODES, _TEXTS = "X numbers", "X codes", "X texts"
@@ -30,6 +31,8 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
     if not attributes.get("_state"):
         return attributes
     model, checkpoint = attributes["_state"]
+    for network in _parts(attributes["_state"], "network"):
+        network |= {"vectors": None, "fields": None}
     schema, means = model["schema"], model["summary"]["means"]["keys"]
     kinds = [step["feature"]["type"] for step in model["encoder"]["steps"]["values"]]
     model = model | {
@@ -42,12 +45,21 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
             "encoder": _encoder(uncertainty["encoder"], schema, means),
             "noises": tuple(noises),
         }
-    return attributes | {"_state": (model, checkpoint)}
+    return attributes | {"_state": (intervals_from_2.migrate(model), checkpoint)}
+
+
+def _parts(stored: Any, kind: str) -> Iterator[Part]:
+    """Yield every part of one type."""
+    if isinstance(stored, dict) and stored["type"] == kind:
+        yield stored
+    elif isinstance(stored, dict | tuple | list):
+        for inner in stored.values() if isinstance(stored, dict) else stored:
+            yield from _parts(inner, kind)
 
 
 def _encoder(encoder: Part, schema: Part, means: list[str]) -> Part:
     designs = {
-        name: view | {"type": "design"}
+        name: view | {"type": "design", "levels": ()}
         for name, view in items_of(encoder["views"]).items()
     }
     # The column, label and sign of each output of each step.

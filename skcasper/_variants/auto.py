@@ -17,26 +17,32 @@ from .._engine.selection import Baseline, Blended, Selection
 from .base import Shape, Variant
 from .resuming import Previous
 
+# No rule of growth asks for more, and the weights would hardly fit in memory.
+MAX_DOUBLINGS = 6
+
 
 class Auto(Variant):
     relative_weights = calibrates = detailed = True
 
     def n_networks(self, n_rows: int) -> int:
-        return self.settings.n_networks or (4 if n_rows <= tuning.MEDIUM else 2)
+        return self.settings.n_networks or (
+            4 if n_rows <= tuning.FOUR_NETWORK_ROWS else 2
+        )
 
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.
         recipes = self.all_recipes(shape)
+        if not shape.judged:  # nothing could say when growth should end
+            first = recipes[0]
+            recipes = [
+                replace(first, max_hidden=min(first.blocks.widths[0], first.max_hidden))
+            ]
         return (
             recipes if shape.judged and self.settings.n_networks != 1 else recipes[:1]
         )
 
     def all_recipes(self, shape: Shape) -> list[Recipe]:
-        # On these the smooth branch would double the time and add next to nothing.
-        alone = shape.sparse or shape.n_outputs > tuning.MANY_OUTPUTS
-        if alone or (is_mixed(shape) and shape.n_rows > tuning.MARQUARDT_ROWS):
-            return [wide(shape)]
-        return [wide(shape), smooth(shape)]
+        return [wide(shape)] if shape.sparse else [wide(shape), smooth(shape)]
 
     def update_recipes(
         self, recipes: list[Recipe], shape: Shape, earlier: Previous
@@ -67,9 +73,12 @@ class Auto(Variant):
         return Blended(branches, baseline, self.settings.max_hidden or np.inf)
 
 
-def is_mixed(shape: Shape) -> bool:
-    """Say whether most of many inputs come from categories, dates and text."""
-    return shape.n_inputs > max(2 * shape.n_numbers, tuning.FEW_INPUTS)
+def numeric_share(shape: Shape) -> float:
+    """Return 1 for a table of numbers, and less the more inputs come from other columns.
+
+    Such tables are seldom smooth, and seldom held back by a plateau.
+    """
+    return min((2 * shape.n_numbers + tuning.FEW_INPUTS) / shape.n_inputs / 1.5, 1)
 
 
 def annealed(shape: Shape) -> Annealed:
@@ -77,96 +86,80 @@ def annealed(shape: Shape) -> Annealed:
     n_rows = shape.n_rows
     # An update touches every weight, so a sparse table needs more rows to pay for it.
     sparsity = shape.n_inputs / max(shape.n_values, 1)
-    batch_size = int(
-        max(
-            min(tuning.BATCH_FACTOR * n_rows**0.5, tuning.MAX_BATCH),
-            tuning.MIN_BATCH,
-            2 * sparsity,
-        )
-    )
+    batch_size = np.clip(tuning.BATCH_FACTOR * n_rows**0.5, *tuning.BATCH_BOUNDS)
+    batch_size = int(max(batch_size, 2 * sparsity))
     # A stage visits more rows on a longer table, but far from proportionally more.
     visits = min(n_rows, (n_rows * tuning.TUNED_ROWS) ** 0.5)
     visits = max(visits, n_rows / tuning.MIN_EPOCH_PART, tuning.MIN_EPOCH_ROWS)
-    visits *= tuning.EPOCHS
-    visits = max(visits, tuning.MIN_UPDATES * min(batch_size, n_rows))
+    visits = max(visits * tuning.EPOCHS, tuning.MIN_UPDATES * min(batch_size, n_rows))
     # The more rows, the less regularisation and the noise of large steps can help.
-    damping = min(tuning.TUNED_ROWS / n_rows, 1) ** 0.2
-    pull = min(tuning.REGULARISED_ROWS / n_rows, 1) ** 0.5
-    crowding = shape.n_values / n_rows
-    step = tuning.STEP
+    outgoing = tuning.STEP * min(tuning.TUNED_ROWS / n_rows, 1) ** 0.2
+    crowding = shape.n_inputs / n_rows
     return Annealed(
-        length=min(max(round(visits / n_rows), 1), tuning.MAX_EPOCHS),
-        steps=Steps(tuning.LINEAR_STEP, step, step * damping, step, inner=tuning.INNER),
+        length=min(visits / n_rows, tuning.MAX_EPOCHS),
+        steps=Steps(
+            tuning.LINEAR_STEP, tuning.STEP, outgoing, tuning.STEP, inner=tuning.INNER
+        ),
         batch_size=batch_size,
         # Among many inputs the validation loss stalls until the lasso has faded most out.
-        patience=max(tuning.PATIENCE, min(crowding, 1)),
+        patience=max(tuning.PATIENCE, min(shape.n_values / n_rows, 1)),
         smoothing=tuning.LABEL_SMOOTHING if shape.classifies else 0.0,
-        decay=pull,
+        decay=min(tuning.REGULARISED_ROWS / n_rows, 1) ** tuning.DECAY_POWER,
         lasso=min(tuning.LASSO * crowding, tuning.MAX_LASSO),
+        plateau_updates=tuning.PLATEAU_UPDATES * numeric_share(shape) ** 2,
     )
 
 
 def wide(shape: Shape) -> Recipe:
-    """Suits steps, kinks and local structure."""
-    cheap = (
-        shape.n_rows <= tuning.SHORT
-        and shape.n_rows * shape.n_values <= tuning.FEW_VALUES
-    )
-    gains = cheap or tuning.MEDIUM < shape.n_rows <= tuning.LONG
-    # Parity and its like are not what holds a mixed table back, nor a very long one.
-    crosses = not is_mixed(shape) and shape.n_rows <= tuning.LONG
-    max_hidden = sum(tuning.WIDTHS) if gains or crosses else tuning.WIDTHS[0]
-    max_weights = min(
-        tuning.MAX_WEIGHTS, tuning.WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values
-    )
+    """Suits steps, kinks and categories. Each stage doubles its neurons and its epochs."""
+    # On very many inputs the first block is narrower, for the sake of time and of noise.
+    n_weights = tuning.WEIGHTS_PER_VALUE * shape.n_rows * shape.n_values
+    affordable = min(n_weights, tuning.MAX_FIRST_WEIGHTS) // shape.n_inputs
+    first = int(np.clip(affordable, *tuning.FIRST_WIDTHS))
+    widths = first, *(first * 2**doublings for doublings in range(MAX_DOUBLINGS))
+    start = Silent(1.0, tuning.START_BIAS, tuning.INNER)
     return Recipe(
         name="wide",
         design="knots",
-        blocks=Blocks(
-            "relu",
-            Silent(1.0, tuning.START_BIAS, tuning.INNER),
-            widths=tuning.WIDTHS,
-            depth=2,
-        ),
+        blocks=Blocks("relu", start, widths, depth=2),
         solver=annealed(shape),
-        max_hidden=max(
-            min(max_hidden, max_weights // shape.n_inputs), tuning.MIN_HIDDEN
-        ),
-        patience=int(gains),
-        plateau=6,
+        max_hidden=sum(widths),
+        patience=1,
+        plateau=2,
         refit="if useful",
+        stretch=tuning.STRETCH,
     )
 
 
 def smooth(shape: Shape) -> Recipe:
     """Suits smooth relations with little noise, and nearly collinear inputs."""
     recipe = replace(wide(shape), name="smooth", design="white")
-    n_linear = shape.n_inputs * shape.n_outputs
-    # Levenberg-Marquardt could afford only a small sample of a long table.
-    if (
-        shape.classifies
-        or n_linear > tuning.MAX_LINEAR
-        or shape.n_rows > tuning.MARQUARDT_ROWS
-    ):
-        blocks = replace(recipe.blocks, activation="tanh")
+    # An iteration of Levenberg-Marquardt costs rows * outputs * weights ** 2.
+    too_costly = shape.n_inputs * shape.n_outputs**1.5 > tuning.MAX_MARQUARDT_LINEAR
+    if shape.classifies or too_costly:
+        # Most of its use is on short tables, so it spends less on the rows of a long one.
+        solver = annealed(shape)
+        part = min(tuning.REGULARISED_ROWS / shape.n_rows, 1) ** tuning.SMOOTH_POWER
+        solver = replace(solver, length=solver.length * part)
         return replace(
-            recipe, blocks=blocks, max_hidden=min(recipe.max_hidden, tuning.WIDTHS[0])
+            recipe,
+            blocks=replace(recipe.blocks, activation="tanh"),
+            solver=solver,
+            plateau=1,
         )
     max_rows = int(tuning.TUNED_ROWS * max(shape.n_rows / tuning.TUNED_ROWS, 1) ** 0.25)
-    affordable = int((tuning.MAX_COST / min(shape.n_rows, max_rows)) ** 0.5)
-    max_weights = min(max(shape.n_rows, tuning.MIN_WEIGHTS), affordable)
+    affordable = (tuning.MARQUARDT_COST / min(shape.n_rows, max_rows)) ** 0.5
+    max_weights = min(max(shape.n_rows, tuning.MIN_MARQUARDT_WEIGHTS), affordable)
+    max_weights += min(
+        tuning.WEIGHTS_PER_INPUT * shape.n_inputs, tuning.MAX_INPUT_WEIGHTS
+    )
+    start = Silent(0.5, tuning.START_BIAS, tuning.INNER, tuning.MAX_NEW_WEIGHTS)
     return replace(
         recipe,
-        blocks=Blocks(
-            "tanh",
-            Silent(0.5, tuning.START_BIAS, tuning.INNER, tuning.MAX_NEW_WEIGHTS),
-            tuning.SMOOTH_WIDTHS,
-        ),
+        blocks=Blocks("tanh", start, tuning.SMOOTH_WIDTHS),
         solver=Marquardt(length=tuning.MARQUARDT_ITERATIONS, max_rows=max_rows),
-        # On a mixed table only its linear network, which is exact, is worth the time.
-        max_hidden=0 if is_mixed(shape) else tuning.SMOOTH_HIDDEN,
-        patience=1,
+        max_hidden=int(max_weights),
         plateau=3,
-        max_weights=max_weights
-        + min(tuning.WEIGHTS_PER_INPUT * shape.n_inputs, tuning.MAX_INPUT_WEIGHTS),
+        stretch=1.0,
+        max_weights=int(max_weights * numeric_share(shape) ** 2),
     )

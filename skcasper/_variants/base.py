@@ -202,7 +202,6 @@ class Variant(ABC):
                 weight_decay=settings.weight_decay,
             ),
             pool_size=settings.pool_size,
-            patience=settings.max_hidden and max(recipe.patience, 1),
             max_hidden=settings.max_hidden and min(settings.max_hidden, MAX_HIDDEN),
         )
 

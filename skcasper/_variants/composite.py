@@ -109,7 +109,7 @@ class AutoComposite(Composite, Auto):
             design="trunk",
             blocks=with_given(blocks, connect=self.settings.connect),
             solver=replace(solver, steps=steps, max_decay=GRAFT_DECAY, smoothing=0.0),
-            max_hidden=recipe.max_hidden // 2,
+            max_hidden=recipe.blocks.widths[0] // 2,
         )
         return [graft, *super().all_recipes(shape)]
 

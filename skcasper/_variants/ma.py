@@ -16,7 +16,7 @@ from .._engine.network import Network
 from .._engine.published import PlainAdam, ProgressiveRmsprop
 from .._engine.selection import Baseline, Selection
 from .._engine.solver import Job, Plan
-from .._engine.workers import run_jobs
+from .._engine.workers import Workers
 from .base import Problem, Shape, with_given
 from .composite import Composite
 from .published import PATIENCE, PLATEAU
@@ -159,9 +159,7 @@ def train_dnn(problem: Problem, rows: np.ndarray, deadline: float) -> Network:
     biases = [layer[0] for layer in layers]
     network = layered(coefs, biases, ACTIVATION, n_inputs).astype(np.float32)
     plan = Plan("trunk", Layout(n_inputs), "initial", len(rows))
-    [[outcome]] = run_jobs(
-        [Job(DNN_SOLVER, plan, network, [0], [stream])],
-        replace(data, train=[rows, rows], val=[]),
-        deadline - time.perf_counter(),
-    )
-    return replace(network, weights=outcome.weights[None])
+    job = Job(DNN_SOLVER, plan, network, [0], [stream])
+    workers = Workers(replace(data, train=[rows, rows], val=[]), n_jobs=1)
+    [[outcome]] = workers.run([job], deadline - time.perf_counter())
+    return outcome.network

@@ -147,8 +147,6 @@ def _mapped(network: Network, matrix: np.ndarray) -> Network:
     n_hidden, dtype = network.n_hidden, network.weights.dtype
     outgoing = (network.weights[..., n_hidden:] @ matrix).astype(dtype)
     links = network.links[:, -1:].repeat(matrix.shape[1], axis=1)
-    return Network(
-        np.concatenate([network.weights[..., :n_hidden], outgoing], axis=2),
-        np.hstack([network.links[:, :n_hidden], links]),
-        network.blocks,
-    )
+    weights = np.concatenate([network.weights[..., :n_hidden], outgoing], axis=2)
+    links = np.hstack([network.links[:, :n_hidden], links])
+    return replace(network, weights=weights, links=links)

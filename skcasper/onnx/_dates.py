@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from .._encoding.derived import HOUR
+from .._encoding.calendar import HOUR
 from .._table.dates import DAY, TimeFormat, Times
 from ._graph import INT64, Graph
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.derived import Calendar
+from .._encoding.calendar import Calendar
 from .._encoding.encoder import NUMBERS, TABLE_PARTS, TEXTS, Encoder
 from .._encoding.operations import Coalesce, Linear, Lookup, Operation, Ramp, SignedLog
 from ._dates import place_in_cycle

@@ -61,8 +61,8 @@ def add_model(
 ) -> None:
     """Add the nodes that lead from the inputs to the outputs."""
     table = GraphTable(op, model.schema, inputs)
-    ensemble = model.stages[-1]
-    designs = encode(op, model.encoder, table, ensemble.designs)
+    encoder, ensemble = model.flattened
+    designs = encode(op, encoder, table, ensemble.designs)
     raw = raw_scores(op, ensemble, designs, table.ones)
     if isinstance(model.target, Quantities):
         values = regress(op, model.target, raw)

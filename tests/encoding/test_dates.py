@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from skcasper._encoding.derived import fit_calendar
+from skcasper._encoding.calendar import fit_calendar
 from skcasper._table.frames import as_table_like
 from skcasper._table.schema import Schema
 

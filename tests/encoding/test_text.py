@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from skcasper._encoding.derived import fit_text
+from skcasper._encoding.text import fit_text
 
 TEXTS = np.array(
     ["red apple", "Red  pear", "green pear", "green apple pear", ""] * 2, object

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from skcasper._engine import optimizers
-from skcasper._engine.annealed import ScaledAdam
+from skcasper._engine.scaled_adam import ScaledAdam
 
 
 def run(optimizer, gradients, first_count=0):

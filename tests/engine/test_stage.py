@@ -9,7 +9,6 @@ from skcasper._engine.branch import Branch
 from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
 from skcasper._engine.objective import Batching, Objective
-from skcasper._engine.workers import run_jobs
 from skcasper._variants.published import S_CASPER, SP_CASPER
 
 
