@@ -91,16 +91,16 @@ class GrowthDisplay:
         for number, name in enumerate(dict.fromkeys(history["branch"])):
             rows = history["branch"] == name
             n_stages = history["stage"][rows].max() + 1
-            size, train, held, selected = (
+            size, train, val, selected = (
                 history[column][rows].reshape(n_stages, -1).mean(axis=1)
                 for column in ("n_hidden", "train_loss", "val_loss", "selected")
             )
             colour = f"C{number}"
-            has_held = np.isfinite(held).any()
+            has_val = np.isfinite(val).any()
             ax.plot(size, train, "--", color=colour, label=f"{name}, training")
-            if has_held:
-                ax.plot(size, held, ".-", color=colour, label=f"{name}, held out")
-            chosen += np.c_[size, held if has_held else train][selected > 0].tolist()
+            if has_val:
+                ax.plot(size, val, ".-", color=colour, label=f"{name}, held out")
+            chosen += np.c_[size, val if has_val else train][selected > 0].tolist()
         if chosen:
             ring = {"s": 130, "facecolors": "none", "edgecolors": "black", "zorder": 3}
             ax.scatter(*np.transpose(chosen), label="chosen size", **ring)

@@ -117,14 +117,6 @@ def test_a_branch_that_knows_its_rows_by_heart_is_not_trained_longer(rng):
     assert grown["stage"].max() <= 2
 
 
-def test_a_long_table_has_two_networks_and_every_row_out_of_fold():
-    X, y = make_friedman1(8001, 5, random_state=0)
-    model = CasperRegressor(max_hidden=8, training_length=3, random_state=0).fit(X, y)
-    assert len(model.n_hidden_) == 2
-    assert np.isfinite(model.oob_prediction_).all()
-    assert model.score(X, y) > 0.9
-
-
 def test_multilabel(classifier, X):
     y = (X > 0).astype(np.int8)
     model = classifier().fit(X, y)
@@ -336,11 +328,9 @@ class StopAfterTwoStages(Callback):
 def test_a_callback_sees_each_stage_and_stops_growth(
     regressor, X, y, n_jobs, monkeypatch
 ):
-    callback, shared, spread = StopAfterTwoStages(), [], workers._spread
-    monkeypatch.setattr(workers, "MANY_ROWS", 0)
-    monkeypatch.setattr(workers, "_spread", lambda *a: shared.append(1) or spread(*a))
+    callback = StopAfterTwoStages()
+    monkeypatch.setattr(workers, "MUCH_WORK", 0)
     model = regressor(n_jobs=n_jobs, max_hidden=100).set_callbacks(callback).fit(X, y)
-    assert len(shared) == 2 * (n_jobs - 1)
     staged = list(model.staged_predict(X))
     assert len(staged) == 2
     assert "callback" in model.stop_reason_.values()

@@ -15,7 +15,7 @@ from skcasper._engine import threads, workers
 
 
 def test_processes_give_the_same_model(regressor, X, y, monkeypatch):
-    monkeypatch.setattr(workers, "MANY_ROWS", 0)
+    monkeypatch.setattr(workers, "MUCH_WORK", 0)
     expected = regressor(n_networks=3).fit(X, y).predict(X)
     assert_array_equal(regressor(n_networks=3, n_jobs=2).fit(X, y).predict(X), expected)
 
@@ -150,19 +150,18 @@ def test_a_fit_survives_the_loss_of_a_dask_worker(client, X, y, params):
     client.wait_for_workers(2)
     pids = client.run(os.getpid)
 
-    def die_in_the_third_task():
+    def die_in_the_third_stack():
+        measure, calls = workers._measure, []
 
-        split, calls = workers._stacks, []
-
-        def stacks(*args):
+        def measure_or_die(*args):
             calls.append(1)
-            return os._exit(1) if len(calls) == 3 else split(*args)
+            return os._exit(1) if len(calls) == 3 else measure(*args)
 
-        workers._stacks = stacks
+        workers._measure = measure_or_die
 
     victim = next(iter(pids))
     model.set_callbacks(DropReplicas(client))
-    client.run(die_in_the_third_task, workers=[victim])
+    client.run(die_in_the_third_stack, workers=[victim])
     with joblib.parallel_config(backend="dask"):
         model.fit(X, y)
     assert_array_equal(model.predict(X), expected)

@@ -17,13 +17,13 @@ from .duplicates import Order
 from .smote import NONE, smote_regions
 
 MIN_ROWS_TO_HOLD_OUT = 10
-# A single network holds out one fold of this many.
-SINGLE_FOLDS = 5
+# A single network holds out one fold of this many, and no fold has many more rows.
+SINGLE_FOLDS, MAX_FOLD_ROWS = 5, 25_000
 
 
 @dataclass(frozen=True)
 class Folds:
-    """Who trains and who judges. Validation rows are numbered after the training rows.
+    """The rows that train and validate. Those of X_val are numbered after those of X.
 
     Attributes
     ----------
@@ -31,7 +31,7 @@ class Folds:
         As in `Data`.
     weight : ndarray of shape (n_rows,)
     representatives : int ndarray
-        For each row of the sample that is judged, the row that stands for it.
+        For each row of the sample that is validated, the row that stands for it.
     units : int ndarray of shape (n_training_rows,)
         As in `Order`.
     """
@@ -52,12 +52,12 @@ class Folds:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Hand the raw scores of held-out rows, (n_outputs, n_held), on to their copies.
 
-        Returns rows of the judged sample, and raw scores of shape (n_validated, n_outputs).
+        Returns rows of the validated sample, and their raw scores, one row for each.
         """
         place = np.full(len(self.weight), -1)
         place[rows] = np.arange(len(rows))
-        (judged,) = np.nonzero(place[self.representatives] >= 0)
-        return judged, raw.take(place[self.representatives[judged]], axis=1).T
+        (validated,) = np.nonzero(place[self.representatives] >= 0)
+        return validated, raw.take(place[self.representatives[validated]], axis=1).T
 
 
 def no_validation(order: Order, n_networks: int) -> Folds:
@@ -71,7 +71,7 @@ def no_validation(order: Order, n_networks: int) -> Folds:
 
 
 def given_validation(order: Order, weight: np.ndarray, n_networks: int) -> Folds:
-    """Validation every network on validation rows with these weights."""
+    """Validate every network on given rows that have these weights."""
     rows = len(order.weight) + np.arange(len(weight))
     return replace(
         no_validation(order, n_networks),
@@ -86,7 +86,7 @@ def given_splits(
 ) -> Folds:
     """Give each split a network, or give ``n_networks`` the splits from the last one back.
 
-    Only the rows marked as ``eligible`` may judge.
+    Only the rows marked as ``eligible`` may validate.
     """
     rows = order.rows
     pairs = [
@@ -95,8 +95,8 @@ def given_splits(
     if not (pairs := [pair for pair in pairs if len(pair[1])]):
         return no_validation(order, n_networks or len(masks))
     places = np.arange(-(n_networks or len(pairs)), 0) % len(pairs)
-    train, held = zip(*(pairs[place] for place in places), strict=True)
-    return replace(no_validation(order, 0), train=[*train, rows], val=list(held))
+    train, val = zip(*(pairs[place] for place in places), strict=True)
+    return replace(no_validation(order, 0), train=[*train, rows], val=list(val))
 
 
 def with_regions(order: Order, table: Table, classes: np.ndarray) -> Order:
@@ -110,7 +110,12 @@ def with_regions(order: Order, table: Table, classes: np.ndarray) -> Order:
 
 
 def random_folds(
-    order: Order, strata: np.ndarray, loss: Loss, n_networks: int, eligible: np.ndarray
+    order: Order,
+    strata: np.ndarray,
+    loss: Loss,
+    n_networks: int,
+    eligible: np.ndarray,
+    min_folds: int = 0,
 ) -> Folds:
     """Let each network hold out a fold of the ``eligible`` rows, if there are enough."""
     rows = order.rows
@@ -124,10 +129,8 @@ def random_folds(
     )
     if places.size < MIN_ROWS_TO_HOLD_OUT or len(units) < max(n_networks, 2):
         return no_validation(order, n_networks)
-    n_folds = max(n_networks, tuning.MIN_FOLDS) if n_networks > 1 else SINGLE_FOLDS
-    n_folds = min(
-        max(n_folds, int(len(places) ** 0.5 / tuning.FOLD_FACTOR)), len(units)
-    )
+    n_folds = max(n_networks, min_folds) if n_networks > 1 else SINGLE_FOLDS
+    n_folds = min(max(n_folds, len(places) // MAX_FOLD_ROWS), len(units))
     # Large units are placed first, and a pattern's rows one after another without a look at
     # y: balancing y within a pattern would make its noise seem to repeat.
     patterns = order.patterns[rows[can_hold][first]]

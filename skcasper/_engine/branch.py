@@ -145,7 +145,7 @@ class Branch:
             network, folds, streams, "inserted", stretch=stretch, **context
         )
 
-    def closing_job(self, number: int, **context: Any) -> Job | None:
+    def refit_job(self, number: int, **context: Any) -> Job | None:
         """Return the last training, if any, of the stage that the model uses."""
         is_trunk = self.trunk is not None and not number
         if self.recipe.refit == "never" or is_trunk or not self._has_folds:

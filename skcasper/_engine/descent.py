@@ -262,8 +262,7 @@ class Training:
             if decay := self.solver.weight_decay:
                 strength = decay / (batching.n_batches * batching.n_passes)
                 add_weight_decay(gradient, weights, strength, epoch)
-            # If time is short, a schedule of steps is hurried, and so still comes to its
-            # end.
+            # If time is short, a schedule of steps is hurried, and so still ends.
             used = (time.perf_counter() - began) / max(deadline - began, 1e-9)
             progress = max((count + 0.5) / n_updates, used if used < 1 else 0)
             self.optimizer.step(objective, gradient, count, progress)

@@ -1,4 +1,4 @@
-"""The growth loop: train a stage of every branch, and let the selection judge it."""
+"""The growth loop: train a stage of every branch, and let the selection review it."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Growth:
         self.selection, self.branches = selection, selection.branches
         self.ensembles: list[Ensemble] = []
         self._deadline = deadline
-        self._n_closing_epochs = 0
+        self._n_refit_epochs = 0
 
     @property
     def max_stages(self) -> int:
@@ -46,7 +46,7 @@ class Growth:
     def n_epochs(self) -> int:
         """Epochs so far, of all networks and candidates."""
         stages = (stage for branch in self.branches for stage in branch.stages)
-        return self._n_closing_epochs + sum(stage.n_spent for stage in stages)
+        return self._n_refit_epochs + sum(stage.n_spent for stage in stages)
 
     @property
     def done(self) -> bool:
@@ -75,20 +75,20 @@ class Growth:
             reason = branch.ended or selection.reason_to_end(branch) or late
             branch.ended = "max_time" if cut else reason
 
-    def close(self, run: Runner) -> None:
-        """Give the last model's members their closing training, if there is time."""
+    def refit(self, run: Runner) -> None:
+        """Let the last model's members learn all rows, if there is time."""
         selection = self.selection
         seconds = self._deadline - time.perf_counter()
         jobs = {}
         for place, branch in enumerate(selection.used if seconds > 0 else []):
             best = selection.best[branch]
-            context = selection.context(branch, best, closing=True)
-            if job := branch.closing_job(best, **context):
+            context = selection.context(branch, best, refit=True)
+            if job := branch.refit_job(best, **context):
                 jobs[place] = job
         members = list(self.ensembles[-1].members)
         results = run(list(jobs.values()), seconds)
         for (place, job), outcomes in zip(jobs.items(), results, strict=True):
-            self._n_closing_epochs += sum(outcome.n_epochs for outcome in outcomes)
+            self._n_refit_epochs += sum(outcome.n_epochs for outcome in outcomes)
             network, kept = selection.used[place].winners(job, outcomes)
             if all(np.isfinite(k.train_loss) for k in kept):
                 members[place] = replace(members[place], network=network)

@@ -93,7 +93,7 @@ class SquaredError(Loss):
 
 class RobustLoss(Loss):
     def scaling(self, y: Distribution) -> tuple[float, float]:
-        # Wild targets must not set the units in which the loss works.
+        # Outliers must not set the units in which the loss works.
         centre, scale = super().scaling(y)
         if not y.varies:
             return centre, scale

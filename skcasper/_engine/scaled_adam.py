@@ -35,7 +35,7 @@ class ScaledAdam(Adam):
     Parameters
     ----------
     steps : ndarray of shape (n_sources, n_units)
-    network : Network
+    n_networks : int
     fall : float
         The last part of the stage, over which the steps fall.
     decay : float
@@ -72,9 +72,8 @@ class ScaledAdam(Adam):
         self._groups = np.zeros(1, int) if groups is None else groups
         self._n_groups = self._groups.max() + 1
         self.scales = np.ones((n_networks, self._n_groups + len(self._groups)), "f")
-        step = (
-            tuning.SCALE_STEP + tuning.LASSO_STEP * lasso
-        )  # so that useful scales hold
+        # The step outweighs the lasso, so that useful scales hold.
+        step = tuning.SCALE_STEP + tuning.LASSO_STEP * lasso
         scale_steps = np.full(self.scales.shape[1], step, "f")
         scale_steps[[0, self._n_groups]] = 0  # the constant
         self._scale_rule = Adam(scale_steps, n_networks)

@@ -99,7 +99,7 @@ class Selection:
         return blend.ensemble(members)
 
     def context(
-        self, branch: Branch, number: int, closing: bool = False
+        self, branch: Branch, number: int, refit: bool = False
     ) -> dict[str, Any]:
         """Return what the `Plan` of the branch's stage ``number`` says about progress."""
         if not number:
@@ -167,16 +167,16 @@ class BestStage(Selection):
         )
 
     def context(
-        self, branch: Branch, number: int, closing: bool = False
+        self, branch: Branch, number: int, refit: bool = False
     ) -> dict[str, Any]:
         constant_loss = self._validation.constant_loss + 1e-30
         left = (
-            min([constant_loss, *self._losses[branch][: number + closing]])
+            min([constant_loss, *self._losses[branch][: number + refit]])
             / constant_loss
         )
         plateau = self._on_plateau(branch, number)
         # Before the first block, and on a plateau, the loss says nothing about the noise.
-        unknown = (plateau or not number) and not closing
+        unknown = (plateau or not number) and not refit
         return {"plateau": plateau, "noise": 0.0 if unknown else left}
 
     def _on_plateau(self, branch: Branch, number: int) -> bool:

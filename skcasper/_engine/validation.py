@@ -23,7 +23,7 @@ MAX_SHARE = 4.0
 
 
 def n_validated(n_outputs: int) -> int:
-    """Return how many held-out rows are judged, at most."""
+    """Return how many held-out rows are validated, at most."""
     return max(
         BLEND_VALUES // n_outputs, min(MIN_BLEND_ROWS, MAX_BLEND_VALUES // n_outputs), 1
     )
@@ -109,7 +109,7 @@ class Validation:
         return np.mean(raws, axis=0) if self._shared else np.hstack(raws)
 
     def sample(self, pooled: np.ndarray) -> np.ndarray:
-        """Return those of the scores over ``rows`` that are judged."""
+        """Return those of the scores over ``rows`` that are validated."""
         return pooled[:, self._used]
 
     def _values(self, raw: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
@@ -117,20 +117,20 @@ class Validation:
         return self._data.loss.value(raw.astype(float), y)
 
     def loss(self, raw: np.ndarray) -> float:
-        """Return the mean loss of judged scores, which is infinite in place of NaN."""
+        """Return the mean loss of validated scores, which is infinite in place of NaN."""
         return float(
             np.nan_to_num(self._values(raw) @ self._weight, nan=np.inf, posinf=np.inf)
         )
 
     def _typical(self, values: np.ndarray) -> float:
-        # Under a robust loss, wild targets add the same large amount to every model's
+        # Under a robust loss, outlying targets add the same large amount to every model's
         # mean loss, beside which any gain would look negligible.
         return (
             float(np.minimum(values, np.quantile(values, 0.9)) @ self._weight) + 1e-30
         )
 
     def typical_loss(self, raw: np.ndarray) -> float:
-        """Return the mean loss without its wild rows: the yardstick for a gain."""
+        """Return the mean loss without its outliers: the yardstick for a gain."""
         # Held-out rows cannot vouch for a log loss below that of one unseen mistake.
         floor = self._data.loss.classifies / len(self._used)
         return max(self._typical(self._values(raw)), floor)

@@ -147,9 +147,7 @@ def _work(
     with ThreadPoolExecutor(n_threads) as pool:
         for place, (number, indices, job) in enumerate(task):
             if not done and (bounds := data.bounds(job.plan.design, job.network)):
-                bounds.reflect(
-                    job.network.weights
-                )  # new ones are drawn with either sign
+                bounds.reflect(job.network.weights)  # new ones have either sign
             # Each stack gets its share of the time that is left.
             left = (1 - done) * works[place:].sum() + (1 - until) * works[:place].sum()
             now = time.perf_counter()

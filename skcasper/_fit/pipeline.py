@@ -148,7 +148,8 @@ class Fit:
             n_networks = min(n_networks, n_groups)
         elif self.loss.classifies:
             order = with_regions(order, table, kinds)
-        return random_folds(order, kinds, self.loss, n_networks, eligible)
+        min_folds = variant.min_folds(len(order.rows))
+        return random_folds(order, kinds, self.loss, n_networks, eligible, min_folds)
 
     def _encode(self) -> tuple[list[Recipe], Data]:
         """Fit the encoder, size the branches to it, and make the matrices they read."""
@@ -259,7 +260,7 @@ class Fit:
                     )
                 if watcher.end_stage(self._so_far):
                     return False
-            growth.close(partial(self._run, workers, lambda: None))
+            growth.refit(partial(self._run, workers, lambda: None))
         return True
 
     def _run(

@@ -29,16 +29,23 @@ class Auto(Variant):
             4 if n_rows <= tuning.FOUR_NETWORK_ROWS else 2
         )
 
+    def min_folds(self, n_rows: int) -> int:
+        if self.settings.n_networks:
+            return 0
+        return max(tuning.MIN_FOLDS, int(n_rows**0.5 / tuning.FOLD_FACTOR))
+
     def own_recipes(self, shape: Shape) -> list[Recipe]:
         # Branches are weighed on held-out rows, and one network is the quick setting.
         recipes = self.all_recipes(shape)
-        if not shape.judged:  # nothing could say when growth should end
+        if not shape.validated:  # nothing could say when growth should end
             first = recipes[0]
             recipes = [
                 replace(first, max_hidden=min(first.blocks.widths[0], first.max_hidden))
             ]
         return (
-            recipes if shape.judged and self.settings.n_networks != 1 else recipes[:1]
+            recipes
+            if shape.validated and self.settings.n_networks != 1
+            else recipes[:1]
         )
 
     def all_recipes(self, shape: Shape) -> list[Recipe]:

@@ -50,7 +50,7 @@ class Shape(NamedTuple):
     """What a variant may size itself to.
 
     ``n_values`` is the number of inputs that one row stores: fewer than ``n_inputs``
-    if the table is sparse. ``judged`` says whether any rows are held out, and
+    if the table is sparse. ``validated`` says whether any rows are held out, and
     ``n_numbers`` counts the columns that are read as numbers.
     """
 
@@ -60,7 +60,7 @@ class Shape(NamedTuple):
     n_outputs: int
     classifies: bool
     n_networks: int
-    judged: bool
+    validated: bool
     n_numbers: int
 
     @property
@@ -120,6 +120,10 @@ class Variant(ABC):
 
     def n_networks(self, n_rows: int) -> int:
         return self.settings.n_networks or 1
+
+    def min_folds(self, n_rows: int) -> int:
+        """Return the fewest folds. Those beyond one for each network are never held out."""
+        return 0
 
     @property
     def reads_untouched(self) -> bool:

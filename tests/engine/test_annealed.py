@@ -41,7 +41,7 @@ def test_a_stage_that_overfits_ends_early_with_its_best_epoch():
 
 
 @pytest.mark.parametrize("context", [{"plateau": True}, {"held": HELD[:5]}])
-def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_judges(context):
+def test_a_stage_runs_to_its_end_on_a_plateau_or_with_few_validation_rows(context):
     _, [ending], loss = train(NOISE, [0], **context)
     assert ending == (60, "max_epochs")
     assert loss > 1.2 * 0.5 * np.mean(NOISE[HELD] ** 2)
@@ -63,3 +63,12 @@ def test_weights_shrink_more_where_less_is_explained():
         for share in (0.1, 0.9)
     )
     assert noisy < 0.8 * clean
+
+
+def test_preconditioning_learns_what_correlated_inputs_hide(monkeypatch):
+    hidden = X[:, 1:].copy()
+    mixed = np.c_[X[:, 0], hidden[:, :1] + 0.1 * hidden]
+    monkeypatch.setitem(globals(), "X", mixed)
+    y = hidden[:, 2] - hidden[:, 3]
+    plain, white = (train(y, [0], stretch=stretch)[2] for stretch in (1, 1.001))
+    assert white < 0.7 * plain

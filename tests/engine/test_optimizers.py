@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 """Updates worked by hand from the papers."""
 
 import numpy as np
@@ -63,23 +65,24 @@ def test_adam_corrects_its_bias():
     assert_allclose(weights, [-0.2 - 0.2 * mean / square**0.5], rtol=1e-6)
 
 
-def scaled_adam(steps, n_updates, shrinkage=0.0, groups=None):
+def after_four_updates(steps, gradient, decay=0.0, groups=None):
     steps = np.array(steps, np.float32)[:, None]
-    return ScaledAdam(steps, 1, n_updates, 0.5, shrinkage, 0.0, groups)
-
-
-def test_shrinkage_spares_biases_and_frozen_weights():
-    adam, weights = scaled_adam([0.01, 0.01, 0], 100, 1.0), np.ones((1, 3, 1), "f")
+    adam = ScaledAdam(steps, 1, 0.5, decay, 0.0, groups)
+    network = SimpleNamespace(weights=np.ones((1, len(steps), 1), "f"))
     for count in range(4):
-        adam.update(weights, np.zeros_like(weights), count)
+        own = np.array(gradient, "f").reshape(1, -1, 1)
+        adam.step(SimpleNamespace(network=network), own, count, 0.0)
+    return network.weights.ravel()
+
+
+def test_decay_spares_biases_and_frozen_weights():
+    weights = after_four_updates([0.01, 0.01, 0], [0, 0, 0], decay=1.0)
     # Four updates' worth, at the pace of the fourth of ten rising steps.
-    assert_allclose(weights.ravel(), [1, 1 - 4 * 0.01 * 0.4, 1], rtol=1e-6)
+    assert_allclose(weights, [1, 1 - 4 * 0.01 * 0.4, 1], rtol=1e-6)
 
 
 def test_an_input_that_should_grow_takes_its_group_along():
-    adam = scaled_adam([0, 0, 0, 0], 100, groups=np.array([0, 1, 2, 1]))
-    weights = np.ones((1, 4, 1), "f")
-    for count in range(4):
-        adam.update(weights, np.array([[[-1], [-1], [1], [0]]], "f"), count)
+    groups = np.array([0, 1, 2, 1])
+    weights = after_four_updates([0, 0, 0, 0], [-1, -1, 1, 0], groups=groups)
     # Adam's first step moves each scale that has a gradient by 0.1 * 0.4.
-    assert_allclose(weights.ravel(), [1, 1.04**2, 0.96**2, 1.04], rtol=1e-5)
+    assert_allclose(weights, [1, 1.04**2, 0.96**2, 1.04], rtol=1e-5)

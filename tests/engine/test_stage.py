@@ -9,6 +9,7 @@ from skcasper._engine.branch import Branch
 from skcasper._engine.data import Data
 from skcasper._engine.insertion import Layout
 from skcasper._engine.objective import Batching, Objective
+from skcasper._engine.workers import Workers
 from skcasper._variants.published import S_CASPER, SP_CASPER
 
 
@@ -19,6 +20,10 @@ def data():
     rows, weight = np.arange(901), rng.uniform(0.5, 2, 901).astype("f")
     y = np.sin(2 * X[None, :, 1])
     return Data({"plain": X}, y, weight, losses.SquaredError(), [rows, rows], [])
+
+
+def run_jobs(jobs, data, seconds):
+    return Workers(data, 1).run(jobs, seconds)
 
 
 def second_job(recipe, data, **options):
@@ -58,7 +63,7 @@ def test_a_candidate_trains_alone_as_it_does_in_a_stack(data):
     job = second_job(SP_CASPER, data)[1]
     for index, outcome in enumerate(together):
         [[alone]] = run_jobs([job.take([index])], data, np.inf)
-        assert_array_equal(alone.weights, outcome.weights)
+        assert_array_equal(alone.network.weights, outcome.network.weights)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +81,7 @@ def test_a_shorter_run_of_a_stage_gives_its_earlier_state(data):
     def weights(*bounds):
         branch, _ = second_job(S_CASPER, data)
         jobs = [branch.insertion_job(1, max_epochs=bound) for bound in bounds]
-        return [outcome.weights for [outcome] in run_jobs(jobs, data, np.inf)]
+        return [outcome.network.weights for [outcome] in run_jobs(jobs, data, np.inf)]
 
     full, short, again = weights(None, 13, 13)
     assert_array_equal(short, again)
