@@ -13,7 +13,7 @@ from sklearn.utils import gen_batches
 from ._data.folds import Folds
 from ._encoding.encoder import NUMBERS, Encoder, parts_of
 from ._encoding.operations import Linear, add_up
-from ._encoding.text import TfIdf
+from ._encoding.text import TfIdf, Tokens
 from ._engine.ensemble import Ensemble, Member, refuse_overflow
 from ._engine.slopes import Slopes
 from ._table.schema import Schema
@@ -78,7 +78,7 @@ class Explainer:
             weights = slopes.entry[place], slopes.direct[place]
             # Whitening mixes columns, so it counts as a part of the network.
             if isinstance(step.operation, Linear) and not isinstance(
-                self._encoder.steps[step.sources[0]].operation, TfIdf
+                self._encoder.steps[step.sources[0]].operation, TfIdf | Tokens
             ):
                 mixed = (step.operation.matrix @ part for part in weights)
                 entries[step.sources[0]] = _Entry(*mixed)
@@ -137,9 +137,9 @@ class Explainer:
         by_number = pending[NUMBERS]
         every = np.arange(tile.numbers.shape[1])
         by_number[:, np.isnan(dense_columns(tile.numbers, every))] = np.nan
-        by_number[..., list(schema.time_kinds)] = np.nan
+        own = np.setdiff1d(every, schema.derived)
         out = np.full((*by_number.shape[:2], len(schema.names)), np.nan)
-        out[..., schema.number_columns] = by_number
+        out[..., schema.number_columns[own]] = by_number[..., own]
         return out.transpose(1, 2, 0)
 
     def start(self, means: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._table.hashing import MAX_ITEMS
 from .._table.table import Table, acts_dense, each_column
 
 
@@ -130,9 +131,9 @@ MIN_CONTINUOUS_VALUES = 16
 MIN_SPIKE = 25
 # A table lists items if it has just this many categories, or one that sets all else.
 MAX_KEYS = 3
-# They recur if there are this few and this share of them repeat, or if this share of those
+# They recur if they are few and this share of them repeat, or if this share of those
 # that repeat differ in their targets, as copies cannot.
-MAX_ITEMS, MIN_REPEATED, MIN_VARIED = 100, 0.9, 0.1
+MIN_REPEATED, MIN_VARIED = 0.9, 0.1
 
 
 def by_chance(

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._table.frames import Columns, Header, as_table_like
+from .._table.cells import Cells, spell
+from .._table.frames import Columns, Header
+from .._table.hashing import count_rows
 from .._table.schema import Schema
-from .._table.table import MISSING, Sample, Table, joined
-from .hashes import counted_once
+from .._table.table import MISSING, Sample, Table, dense_columns, joined
+from .._table.tokens import redact
 
 # The most rows, and the most values, that are kept once they have been learnt.
 MAX_REPLAY_ROWS, MAX_REPLAY_VALUES = 50_000, 2**23
@@ -34,7 +37,7 @@ class Replay:
     n_unseen, n_untried : int
         How many of the last rows the model has not learnt, and has not yet tried to.
     cells : dict of int to object ndarray of shape (n_rows,)
-        The text of the columns whose readings may change, while the rows are complete.
+        The text of the columns whose types or levels may change. It is never stored.
     """
 
     numbers: Any
@@ -46,14 +49,16 @@ class Replay:
     n_streamed: int
     n_unseen: int
     n_untried: int
-    cells: dict[int, np.ndarray]
+    cells: dict[int, np.ndarray] = field(
+        default_factory=dict, metadata={"stored": False}
+    )
 
     @classmethod
     def of(cls, sample: Sample, complete: bool, cells: dict[int, np.ndarray]) -> Replay:
         """Start with copies of a sample's rows of positive weight."""
         rows = np.flatnonzero(sample.weight)
         parts = *sample.table.take(rows), sample.y[rows], sample.weight[rows]
-        cells = {j: column[rows] for j, column in cells.items() if complete}
+        cells = {j: column[rows] for j, column in cells.items()}
         return cls(*parts, complete, len(rows), len(rows), len(rows), cells)
 
     @property
@@ -74,8 +79,22 @@ class Replay:
     def unseen(self) -> np.ndarray:
         return np.arange(len(self.y)) >= len(self.y) - self.n_unseen
 
-    def then(self, later: Replay) -> Replay:
-        """Append later rows, whose schema may have gained categories and texts."""
+    def redacted(self) -> Replay:
+        """Return what may be stored: no cell as it was written, and no rare word."""
+        texts = self.texts.copy()
+        for column in texts.T:
+            column[:] = redact(column)
+        return replace(self, texts=texts, cells={})
+
+    def then(self, later: Replay, schema: Schema) -> Replay:
+        """Append later rows, whose schema may have gained categories and texts.
+
+        ``schema`` is that of these rows.
+        """
+        cells = {}
+        for j, column in later.cells.items():
+            before = self.cells[j] if j in self.cells else self._respelt(schema, j)
+            cells[j] = np.r_[before, column]
         return Replay(
             joined([self.numbers, later.numbers], axis=0),
             _stacked(self.codes, later.codes, MISSING),
@@ -86,8 +105,61 @@ class Replay:
             self.n_streamed + later.n_streamed,
             self.n_unseen + later.n_unseen,
             self.n_untried + later.n_untried,
-            {j: np.r_[column, later.cells[j]] for j, column in self.cells.items()},
+            cells,
         )
+
+    def _respelt(self, schema: Schema, j: int) -> np.ndarray:
+        """Return text that says all that these rows hold in a column, or else Nones."""
+        cells = np.full(len(self.y), "", object)
+        read = np.full(len(self.y), j in schema.text_columns)
+        for index in np.flatnonzero(schema.number_columns == j):
+            [numbers] = dense_columns(self.numbers, np.array([index])).T
+            if index in schema.formats:
+                read |= ~np.isnan(numbers)
+            else:
+                cells[:] = list(map(spell, numbers.tolist()))
+        for codes, category in zip(self.codes.T, schema.categories, strict=True):
+            if category.column == j:
+                known = (codes > MISSING) & (codes <= len(category.levels))
+                cells[known] = np.array(category.levels, object)[codes[known] - 1]
+                read &= ~known
+        return np.full(len(cells), None) if read.any() else cells
+
+    def reread(self, schema: Schema) -> tuple[Schema, Replay]:
+        """Let all these rows together say how the columns with ``cells`` are read.
+
+        While they are complete, types are inferred afresh. Otherwise levels are added.
+        """
+        if not self.cells:
+            return schema, self
+        parts = [self.numbers, self.y, *self.cells.values()]
+        rows = count_rows(parts, self.weight)
+        declared = {c.column for c in schema.categories if c.declared}
+        fresh = {
+            j: cells
+            for j, cells in self.cells.items()
+            if self.complete and j not in declared and None not in cells.tolist()
+        }
+        codes, categories = self.codes.copy(), list(schema.categories)
+        for i, category in enumerate(categories):
+            if category.column in self.cells.keys() - fresh and not category.exact:
+                cells = Cells.of(self.cells[category.column].tolist())
+                unknown = codes[:, i] == category.other
+                counts = np.bincount(cells.rows, rows * unknown) * ~cells.gaps
+                (kept,) = np.nonzero(counts * (category.other != MISSING))
+                categories[i] = category.extended(cells.take(kept), counts[kept])
+                found = categories[i].codes(cells)[cells.rows]
+                late = unknown & (found != MISSING) & (found != category.unseen)
+                codes[late, i] = found[late]
+        schema = replace(schema, categories=tuple(categories))
+        table = self.sample.table._replace(codes=codes)
+        if fresh:
+            header = Header(tuple(schema.names[j] for j in fresh), named=False)
+            X = Columns(np.column_stack(list(fresh.values())), header)
+            final = len(rows) > self.capacity
+            part = Schema.fit(X, y=self.y, final=final, rows=rows)
+            schema, table = _spliced(schema, table, *part, list(fresh))
+        return schema, replace(self, **table._asdict())
 
     def tried(self, learnt: bool, seed: int) -> Replay:
         """Note that the model has tried these rows, and thin them out to the capacity.
@@ -97,8 +169,9 @@ class Replay:
         stream = np.random.default_rng([seed, self.n_streamed])
         rows = np.sort(stream.permutation(len(self.y))[: self.capacity])
         sample = Sample(self.sample.table.take(rows), self.y[rows], self.weight[rows])
+        cells = {j: column[rows] for j, column in self.cells.items()}
         return replace(
-            Replay.of(sample, self.complete and len(rows) == len(self.y), self.cells),
+            Replay.of(sample, self.complete and len(rows) == len(self.y), cells),
             n_streamed=self.n_streamed,
             n_unseen=0 if learnt else int(self.unseen[rows].sum()),
             n_untried=0,
@@ -110,63 +183,47 @@ def _stacked(old: np.ndarray, new: np.ndarray, gap: Any) -> np.ndarray:
     return np.vstack([np.hstack([old, padding]), new])
 
 
-def open_columns(X: Any, header: Header, categorical: Any) -> list[int]:
-    """Return the columns whose readings depend on their cells, and not on a dtype."""
-    if categorical is None:
-        return []
-    columns = Columns(as_table_like(X), header.names)
-    return [
-        j
-        for j in np.flatnonzero(~columns.plain & ~header.mask(categorical)).tolist()
-        if columns[j].typed is None
-        and not columns[j].categorical
-        and any(isinstance(value, str) for value in columns[j].cells.values)
-    ]
+def cells_of(X: Any, schema: Schema, kept: Collection[int]) -> dict[int, np.ndarray]:
+    """Return the text of the columns whose types or levels may change, and of ``kept``."""
+    columns = Columns.of(X, schema.header)
+    chosen = {*kept, *(category.column for category in schema.categories)}
+    for j in np.flatnonzero(~columns.plain).tolist():
+        if columns[j].typed is None and columns[j].cells.numbers is None:
+            chosen.add(j)
+    return {j: columns[j].texts() for j in sorted(chosen)}
 
 
-def cells_of(X: Any, header: Header, chosen: list[int]) -> dict[int, np.ndarray]:
-    """Return some columns' cells as text, each of shape (n_rows,)."""
-    columns = Columns(as_table_like(X), header.names)
-    return {j: columns[j].texts() for j in chosen}
-
-
-def reread(
-    schema: Schema, sample: Sample, cells: dict[int, np.ndarray]
+def _spliced(
+    schema: Schema, old: Table, part: Schema, new: Table, columns: list[int]
 ) -> tuple[Schema, Table]:
-    """Return the schema and the sample's table with these columns read afresh."""
-    X = np.column_stack(list(cells.values()))
-    columns = list(cells)
-    header = Header(tuple(schema.names[j] for j in columns), named=False)
-    part = Schema.fit(X, counted_once(sample), header=header)
-    old, new = sample.table, part.read(X)
+    """Replace some columns of a schema and its table by those of another pair."""
 
     def merged(before: Any, after: Any) -> tuple[list[int], list[int]]:
-        """Return the places to keep among old and new readings, and their columns."""
+        """Return the places to keep among the old and the new, and their columns."""
         both = [*map(int, before), *(columns[j] for j in after)]
-        kept = [i for i, j in enumerate(both) if i >= len(before) or j not in cells]
+        kept = [i for i, j in enumerate(both) if i >= len(before) or j not in columns]
         kept.sort(key=both.__getitem__)
         return kept, [both[i] for i in kept]
 
-    slots, number_columns = merged(schema.number_columns, part.number_columns)
+    indices, number_columns = merged(schema.number_columns, part.number_columns)
     codes, coded = merged(*([c.column for c in s.categories] for s in (schema, part)))
     texts, text_columns = merged(schema.text_columns, part.text_columns)
 
-    def by_number(before: dict[int, Any], after: dict[int, Any]) -> dict[int, Any]:
-        both = before | {len(schema.number_columns) + i: v for i, v in after.items()}
-        return {slot: both[i] for slot, i in enumerate(slots) if i in both}
-
+    shift = len(schema.number_columns)
+    formats = schema.formats | {shift + i: own for i, own in part.formats.items()}
     categories = schema.categories + part.categories
-    numbers = joined([old.numbers, new.numbers], axis=1)[:, slots]
+    numbers = joined([old.numbers, new.numbers], axis=1)[:, indices]
     schema = Schema(
         schema.header,
         np.array(number_columns, int),
-        np.hstack([schema.ranges, part.ranges])[:, slots],
+        np.hstack([schema.ranges, part.ranges])[:, indices],
+        np.r_[schema.holed, part.holed][indices],
         tuple(
             replace(categories[i], column=j) for i, j in zip(codes, coded, strict=True)
         ),
         tuple(text_columns),
-        by_number(schema.formats, part.formats),
-        by_number(schema.marks, part.marks),
+        {index: formats[i] for index, i in enumerate(indices) if i in formats},
+        (*sorted({*schema.lenient} - {*columns}), *(columns[j] for j in part.lenient)),
         schema.complete,
     )
     return schema, Table(

@@ -1,6 +1,7 @@
 """Fit the encodings of categories: indicators, and target encodings inside each fold.
 
-*Codes* are as in a `Table`: 0 is missing, and the last one is any unseen level.
+*Codes* are as in a `Table`: 0 is missing, and the last one is any value that is no level.
+In training that stands for values too rare to be stored, which have nothing else in common.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from scipy import sparse
 from .. import _tuning as tuning
 from .._data.folds import Folds
 from .._engine.statistics import Distribution
-from .._table.table import MISSING
+from .._table.table import MISSING, UNSEEN
 
 # Bounds on the weight, in rows, that pulls a level's mean to the overall one.
 MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
@@ -25,8 +26,14 @@ CODE_PRIOR = 3.0
 
 
 def is_open(counts: np.ndarray) -> bool:
-    """Say whether unseen levels are to be expected, given the rows of each level."""
-    return bool(np.count_nonzero(counts == 1) >= tuning.OPEN_SINGLES)
+    """Say whether unseen levels are to be expected, given the rows of each code."""
+    return bool(np.count_nonzero(counts[:-1] == 1) + counts[-1] >= tuning.OPEN_SINGLES)
+
+
+def count_values(codes: np.ndarray) -> int:
+    """Count the distinct values behind a table's codes."""
+    known = codes[codes != UNSEEN]
+    return int(np.count_nonzero(np.bincount(known))) + len(codes) - len(known)
 
 
 def fit_indicators(
@@ -43,13 +50,14 @@ def fit_indicators(
     labels : list of str
     """
     size = len(levels) + 2
+    codes = codes.clip(max=size - 1)
     counts = np.bincount(codes[weight > 0], minlength=size)
     mass = np.bincount(codes, weight, size)
-    own = seen = 1 + np.flatnonzero(counts[1:])
-    if len(seen) > n_commonest:
+    own = seen = 1 + np.flatnonzero(counts[1:-1])
+    if len(seen) + counts[-1] > n_commonest:
         by_mass = seen[np.argsort(-(mass[seen] / mass.sum()).round(12), kind="stable")]
         own = np.sort(by_mass[counts[by_mass] >= tuning.MIN_LEVEL_ROWS][:n_commonest])
-    pooled, has_gaps = len(own) < len(seen), bool(counts[MISSING])
+    pooled, has_gaps = bool(len(own) < len(seen) + counts[-1]), bool(counts[MISSING])
     labels = [levels[code - 1] for code in own.tolist()]
     labels += ["(rare)"] * pooled + ["(missing)"] * has_gaps
     average = len(labels)
@@ -145,7 +153,7 @@ def _standardiser(
     low, high = crossed.min(axis=0).clip(max=0), crossed.max(axis=0).clip(0)
     count_centre, count_spread = crossed[:, -1].mean(), crossed[:, -1].std()
     # Unless unseen levels are to be expected, they get the average count.
-    expected = is_open(np.bincount(codes))
+    expected = is_open(np.bincount(codes, minlength=len(table)))
 
     def standardise(values: np.ndarray) -> np.ndarray:
         counted = expected | (values[:, -1] > 0)
@@ -167,10 +175,14 @@ def _cross_fit(
     by_part = np.transpose(
         [np.bincount(cells, term, size * tuning.N_PARTS) for term in summed]
     )
+    # Each row of the last code counts as a level of its own.
+    by_part[-tuning.N_PARTS :] = 0
     whole = by_part.reshape(size, tuning.N_PARTS, -1).sum(axis=1)
     others = whole[codes] - by_part[cells]
     others[:, -1] *= tuning.N_PARTS / (tuning.N_PARTS - 1)
-    prior = _prior(whole[whole[:, -1] > 0], weight @ np.square(y).sum(axis=1))
+    singles = np.c_[y * weight[:, None], weight, np.ones(len(y))][codes == size - 1]
+    sums = np.vstack([whole[whole[:, -1] > 0], singles])
+    prior = _prior(sums, weight @ np.square(y).sum(axis=1))
 
     def encode(sums: np.ndarray) -> np.ndarray:
         return np.c_[sums[:, :-2] / (sums[:, -2:-1] + prior), np.log1p(sums[:, -1])]
@@ -200,7 +212,7 @@ def _prior(sums: np.ndarray, total: float) -> float:
 def fit_levels(codes: np.ndarray, size: int) -> Any:
     """Return a CSR array that gives each code of enough rows a level, and others none."""
     counts = np.bincount(codes, minlength=size)
-    (kept,) = np.nonzero(counts >= tuning.MIN_VECTOR_ROWS)
+    (kept,) = np.nonzero(counts[:-1] >= tuning.MIN_VECTOR_ROWS)
     amounts = np.sqrt(counts[kept] / (counts[kept] + tuning.VECTOR_ROWS)).astype("f")
     ones = amounts, (kept, np.arange(len(kept)))
     return sparse.csr_array(ones, (size, len(kept)))

@@ -16,6 +16,7 @@ from .._engine.data import Overlay
 from .._engine.insertion import Layout
 from .._engine.network import MUTED
 from .._limits import MAX_MAGNITUDE
+from .._table.numbers import Template
 from .._table.schema import Schema
 from .._table.table import Table, joined
 from .operations import Operation
@@ -300,6 +301,10 @@ def traced(
         parts = schema.number_columns, coded, schema.text_columns
         columns = np.array(parts[TABLE_PARTS.index(sources[0])], int)
         given = [""] * len(columns)
+        if sources[0] == NUMBERS:
+            for index, found in schema.formats.items():
+                if isinstance(found, Template):
+                    given[index] = found.label
         signs = np.full(len(columns), 1 if sources[0] == NUMBERS else MUTED)
     else:
         columns = np.concatenate([steps[name].columns for name in sources])

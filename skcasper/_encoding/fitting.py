@@ -31,6 +31,7 @@ from .._table.table import Table, each_column
 from .calendar import fit_calendar
 from .categorical import (
     code_evidence,
+    count_values,
     encoded_targets,
     fit_indicators,
     fit_levels,
@@ -64,7 +65,7 @@ from .numeric import (
     without_room,
 )
 from .operations import Lookup, Operation, Ramp, SignedLog
-from .text import fit_text
+from .text import fit_text, fit_tokens
 
 # A column's distribution is summarised by this many values. Correlations are learnt on as
 # many rows, codes are looked for on half of them, and text's directions on a quarter.
@@ -117,7 +118,8 @@ class EncoderFitter:
     def fit(self) -> Encoder:
         """Learn the steps from the rows that networks may train on."""
         self._add_numbers(self._add_sparse(self._add_indicators()))
-        texts = self._add_texts()
+        texts = [] if self.detailed else self._add_directions()
+        tokens = self._add_tokens() if self.detailed else []
         self._add_target_encodings()
         if self.schema.complete:
             every = np.arange(self.table.numbers.shape[1])
@@ -144,7 +146,7 @@ class EncoderFitter:
             name: Design(
                 self._existing(*steps),
                 self.as_sparse,
-                self._existing("levels") * (name == "knots"),
+                self._existing("levels", *tokens) * (name == "knots"),
             )
             for name, steps in order.items()
         }
@@ -313,7 +315,15 @@ class EncoderFitter:
         self._add("indicators", indicators, "pooled", labels=labels)
         return len(labels)
 
-    def _add_texts(self) -> list[str]:
+    def _add_tokens(self) -> list[str]:
+        some = self.table.texts[self.rows[:SAMPLE_ROWS]]
+        names = [f"tokens {index}" for index in range(some.shape[1])]
+        for index, name in enumerate(names):
+            if found := fit_tokens(some, index):
+                self._add(name, found, TEXTS, labels=" text")
+        return names
+
+    def _add_directions(self) -> list[str]:
         some = self.table.texts[self.rows[: SAMPLE_ROWS // 4]]
         names = [f"text {index}" for index in range(some.shape[1])]
         for index, name in enumerate(names):
@@ -327,8 +337,7 @@ class EncoderFitter:
         sizes = {
             index: len(category.levels) + 2
             for index, category in enumerate(self.schema.categories)
-            if np.count_nonzero(np.bincount(self.table.codes[self.rows, index]))
-            > tuning.FEW_LEVELS
+            if count_values(self.table.codes[self.rows, index]) > tuning.FEW_LEVELS
         }
         self._add("category codes", Ramp(np.array(list(sizes), int)), CODES)
         coded = dict(self._coded_numbers())
@@ -338,13 +347,9 @@ class EncoderFitter:
         if not (sources := self._existing("category codes", "number codes")):
             return
         codes = np.vstack([self._values(table, *sources) for table in self.tables])
-        pairs = list(
-            zip(
-                codes.T.astype(int),
-                [*sizes.values(), *map(len, numbering)],
-                strict=True,
-            )
-        )
+        all_sizes = [*sizes.values(), *map(len, numbering)]
+        codes = np.minimum(codes, np.array(all_sizes) - 1).astype(int)
+        pairs = list(zip(codes.T, all_sizes, strict=True))
         if self.detailed:
             self._add_levels(pairs, sources)
         tables, versions = zip(

@@ -1,4 +1,4 @@
-"""The numbers that stand for free text."""
+"""Encode free text: as tokens that get trained vectors, or as fixed directions."""
 
 from __future__ import annotations
 
@@ -16,8 +16,13 @@ from .. import _tuning as tuning
 from .._engine.network import MUTED
 from .._engine.statistics import MAX_RANGE
 from .._table.cells import Cells
+from .._table.tokens import N_KINDS, tokenize
 from .operations import Linear, Operation
 
+MAX_TOKENS = 2**13
+KIND_WEIGHTS = np.array([1, 0.5, 0.3])
+TOKEN_ROWS = 10
+TOKEN_SCALE = 1.0
 # Hashing keeps the training text out of a stored model. These options are in its format.
 _HASHER = HashingVectorizer(
     analyzer="char_wb",
@@ -26,6 +31,60 @@ _HASHER = HashingVectorizer(
     alternate_sign=False,
     norm=None,
 )
+
+
+@dataclass(frozen=True)
+class Tokens(Operation):
+    """The amounts of the known tokens in one text, as a CSR array.
+
+    Attributes
+    ----------
+    source : int
+    hashes, amounts : ndarray of shape (n_tokens,)
+        The sorted hashes of the tokens, and what each counts for.
+    length : float
+        A row of a greater norm is scaled down to this one. Shorter ones stay as they are,
+        so that the effects of tags can add up.
+    """
+
+    source: int
+    hashes: np.ndarray
+    amounts: np.ndarray
+    length: float
+
+    def __call__(self, x: Any, dtype: DTypeLike = float) -> Any:
+        _, found, rows, _ = tokenize(x[:, self.source], self.hashes)
+        found.data = self.amounts[found.indices]
+        norms = np.sqrt(found.power(2).sum(axis=1))
+        found.data /= np.maximum(norms / self.length, 1).repeat(np.diff(found.indptr))
+        return found[rows]
+
+    def trace(self, n_inputs: int) -> tuple[np.ndarray, ArrayLike]:
+        return np.full(len(self.hashes), self.source), MUTED
+
+
+def fit_tokens(texts: np.ndarray, source: int) -> Tokens | None:
+    """Choose the tokens of a column that get vectors, unless its texts share none."""
+    hashes, counts, rows, shared = tokenize(texts[:, source])
+    present = counts.sign()
+    n_rows = np.bincount(rows) @ present
+    worth = n_rows * KIND_WEIGHTS[hashes % N_KINDS]
+    worth *= shared & (n_rows >= tuning.MIN_VECTOR_ROWS) & (n_rows < len(rows))
+    kept = np.sort(
+        np.argsort(-worth, kind="stable")[: min(MAX_TOKENS, np.count_nonzero(worth))]
+    )
+    if not len(kept):
+        return None
+    hashes, n_rows = hashes[kept], n_rows[kept]
+    amounts = np.sqrt(n_rows / (n_rows + TOKEN_ROWS)) * KIND_WEIGHTS[hashes % N_KINDS]
+    amounts *= (1 + np.log(len(rows) / n_rows)) ** IDF
+    norms = np.sqrt(present[:, kept] @ amounts**2)[rows]
+    typical, longest = np.quantile(norms[norms > 0], [0.5, QUANT])
+    scale = TOKEN_SCALE / typical
+    return Tokens(source, hashes, (amounts * scale).astype("f"), float(longest * scale))
+
+
+IDF, QUANT = 0.5, 0.95
 
 
 def _count_grams(texts: np.ndarray) -> tuple[Any, Any]:

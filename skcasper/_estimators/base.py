@@ -27,6 +27,7 @@ from .._variants.auto import Auto
 from .._variants.base import Settings, Variant
 from .._variants.published import PUBLISHED, Published
 from .callbacks import Callbacks
+from .html import WithColumnTypes
 from .params import check_choice, check_params, draw_seed
 
 # Parameters that a model depends on, so that it cannot go on under other values.
@@ -93,7 +94,7 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A row of weight 0 is ignored.
         groups : array-like of shape (n_samples,), default=None
-            Rows with the same label never judge each other, so the size is chosen, and
+            Rows with the same label never validate each other, so the size is chosen, and
             ``oob_score_`` measured, for new groups. It is also passed to ``cv``.
         X_val : {array-like, sparse matrix, data frame}, default=None
             Rows on which to choose the size and weigh the branches, in place of random
@@ -175,6 +176,11 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
             axis for them.
         """
         return gradients(self._model_for(X), X)
+
+    @property
+    def column_types_(self) -> dict[str, str]:
+        """How each column is read, by its name, as ``verbose=1`` prints it."""
+        return self._fitted_model().schema.describe()
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -295,6 +301,11 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         nameless = isinstance(X, np.ndarray) and not hasattr(self, "feature_names_in_")
         if reset or not nameless or X.shape[1] != self.n_features_in_:
             validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        """Add the columns' types to the HTML view, wherever scikit-learn draws it."""
+        attributes = super()._get_fitted_attr_html(*args, **kwargs)
+        return WithColumnTypes(attributes, self.column_types_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

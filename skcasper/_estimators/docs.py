@@ -101,7 +101,9 @@ oob_score_ : float
 n_features_in_ : int
     The number of columns seen in ``fit``.
 feature_names_in_ : ndarray of shape (n_features,)
-    Their names, if they were all strings.""",
+    Their names, if they were all strings.
+column_types_ : dict of str to str
+    How each column is read, by its name. Nameless columns are "x0", "x1" and so on.""",
     "regressor_attributes": """\
 oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
     Out-of-fold predictions, or those for ``X_val``. NaN for rows never held out.

@@ -11,17 +11,12 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 
 from .._data.checks import check_groups, check_weight
-from .._data.hashes import counted_once
 from .._data.tasks import Classification, Task
 from .._engine.losses import Loss
 from .._table.frames import as_table_like
-from .._table.inference import FEW_LEVELS, row_counts
 from .._table.schema import Schema
-from .._table.table import Sample, Table
+from .._table.table import Sample
 from .._variants.base import Variant
-
-# A smaller share of copies among the rows will hardly change how a column is read.
-MIN_COPIES = 0.05
 
 
 class Given(NamedTuple):
@@ -35,9 +30,16 @@ class Given(NamedTuple):
 
 
 def read_samples(
-    task: Task[Any], variant: Variant, given: list[Given], schema: Schema | None
+    task: Task[Any],
+    variant: Variant,
+    given: list[Given],
+    schema: Schema | None,
+    final: bool = True,
 ) -> tuple[Schema, list[Sample]]:
-    """Read training rows and any validation rows, by an earlier ``schema`` or a new one."""
+    """Read training rows and any validation rows, by a previous ``schema`` or a new one.
+
+    Unless they are ``final``, later rows may settle what is ambiguous in these.
+    """
     settings = variant.settings
     if settings.cv is not None and (len(given) > 1 or not settings.early_stopping):
         raise ValueError(
@@ -55,14 +57,17 @@ def read_samples(
             )
         weight = check_weight(weight, len(y), f"sample_weight{suffix}")
         groups = None if groups is None else check_groups(groups, len(y))
+        named = settings.categorical_features
         if schema is None:
-            options = settings.categorical_features, variant.reads_untouched
-            schema, table = _settle(X, y, weight, *options)
+            schema, table = Schema.fit(
+                X, weight, y, named, variant.reads_untouched, final
+            )
             if settings.verbose:
-                _print("\n".join(schema.describe()))
-        else:
-            schema = schema if samples else schema.extended(X, weight)
+                _print("\n".join(map(": ".join, schema.describe().items())))
+        elif samples:
             table = schema.read(X)
+        else:
+            schema, table = schema.extended(X, weight, y, named)
         samples.append(Sample(table, y, weight, groups))
     assert schema is not None
     variant.check(schema)
@@ -73,21 +78,6 @@ def _print(text: str) -> None:
     # The output may be a file or a console that cannot spell every column's name.
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _settle(
-    X: Any, y: np.ndarray, weight: np.ndarray, *options: Any
-) -> tuple[Schema, Table]:
-    """Fit a schema, a second time if copies may have misled it, and read X."""
-    schema = Schema.fit(X, weight, *options)
-    table = schema.read(X)
-    if any(c.partial or len(c.levels) > FEW_LEVELS for c in schema.categories):
-        once = counted_once(Sample(table, y, weight))
-        counts = [row_counts(w, len(y)).sum() for w in (once, weight)]
-        if counts[0] < (1 - MIN_COPIES) * counts[1]:
-            schema = Schema.fit(X, once, *options)
-            table = schema.read(X)
-    return schema, table
 
 
 def splits_of(
@@ -132,7 +122,7 @@ def check_directions(given: Any, schema: Schema, loss: Loss) -> np.ndarray:
     if len(unordered):
         raise ValueError(
             f"monotonic_cst constrains {names[unordered[0]]!r}, which is categorical or "
-            "text, and so has no order. Give it as numbers."
+            "text, and so has no order. Give it as numbers, or as an ordered category."
         )
     if directions.any() and loss.link == "softmax":
         raise ValueError(

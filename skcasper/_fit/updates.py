@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from .._data.hashes import beyond, row_hashes
-from .._data.replay import Replay, cells_of, open_columns, reread
+from .._data.replay import Replay, cells_of
 from .._data.targets import Classes
 from .._data.tasks import Task
 from .._encoding.encoder import parts_of
 from .._model import Checkpoint, Model
+from .._table.frames import as_table_like
 from .._table.table import Sample
 from .._variants.base import Variant
 from .._variants.resuming import Previous
@@ -23,7 +24,7 @@ from .pipeline import Fit, Fitted, Watcher, fit
 # New networks cannot beat a model of a long stream that has learnt this many times their
 # rows, unless this share of the new rows has levels that the others lack.
 MAX_HEAD_START, MIN_LATE_LEVELS = 3, 0.01
-# Rows can judge a classifier if they have more than this share of its classes.
+# Rows can validate a classifier if they have more than this share of its classes.
 MIN_CLASSES_SHOWN = 0.5
 
 
@@ -40,23 +41,25 @@ def warm_start(
     train = samples[0]
     known = checkpoint.seen
     counted = train.weight > 0
-    prints = row_hashes(train)
+    n_levels = [len(category.levels) for category in model.schema.categories]
+    n_levels += [0] * (len(schema.categories) - len(n_levels))
+    hashes = row_hashes(train, n_levels)
     if known is None:
         covered = _has_same_means(model, task, train)
-        known = prints[:0]
+        known = hashes[:0]
     else:
-        n_given = int(np.sum(~beyond(known, np.sort(prints[counted]))))
+        n_given = int(np.sum(~beyond(known, np.sort(hashes[counted]))))
         covered = n_given >= checkpoint.n_rows
     if covered:
         return fit(task, variant, given, checkpoint, watcher)
 
     unseen = counted.copy()
-    unseen[counted] = beyond(prints[counted], known)
+    unseen[counted] = beyond(hashes[counted], known)
     adapted = Previous.adapted(model, schema, task.extend(model.target, train))
     lacking = _lacks_classes(model, train)
-    earlier = Previous(adapted, unseen, checkpoint.n_rows, not lacking)
+    previous = Previous(adapted, unseen, checkpoint.n_rows, not lacking)
     splits = splits_of(variant.settings.cv, task, given[0].X, train.y, given[0].groups)
-    fitted = Fit(task, variant, schema, samples, splits, checkpoint, earlier).run(
+    fitted = Fit(task, variant, schema, samples, splits, checkpoint, previous).run(
         watcher
     )
     if not fitted.learnt:
@@ -71,7 +74,7 @@ def warm_start(
                 stacklevel=4,
             )
         return fitted
-    seen = np.sort(np.r_[known, prints[unseen]])
+    seen = np.sort(np.r_[known, row_hashes(train)[unseen]])
     return fitted._replace(checkpoint=replace(fitted.checkpoint, seen=seen))
 
 
@@ -85,7 +88,7 @@ def _lacks_classes(model: Model[Any], sample: Sample) -> bool:
 
 
 def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
-    """Recognise the training rows of a model that has no row_hashes of them."""
+    """Recognise the training rows of a model that has no hashes of them."""
     step = model.encoder.steps.get("scaled")
     if step is None:
         return False
@@ -107,40 +110,38 @@ def partial_fit(
 
     While the sample has every row, that is a new fit. Afterwards the model goes on.
     """
-    schema, [batch] = read_samples(
-        task, variant, [given], model.schema if model else None
-    )
-    if before := checkpoint.replay:
-        cells = cells_of(given.X, schema.header, list(before.cells))
-        replay = before.then(Replay.of(batch, before.complete, cells))
-    else:
-        named = variant.settings.categorical_features
-        chosen = [] if model else open_columns(given.X, schema.header, named)
-        replay = Replay.of(batch, not model, cells_of(given.X, schema.header, chosen))
-    sample, earlier = replay.sample, None
+    given = given._replace(X=as_table_like(given.X))
+    before, old = checkpoint.replay, model.schema if model else None
+    schema, [batch] = read_samples(task, variant, [given], old, final=False)
+    cells = {}
+    if variant.settings.categorical_features is not None and not schema.complete:
+        cells = cells_of(given.X, schema, before.cells if before else ())
+    replay = Replay.of(batch, not model, cells)
+    if before and old:
+        replay = before.then(replay, old)
+    previous = None
     if model:
         target = task.extend(model.target, batch)
-        task.encode(
-            target, task.weigh(target, [batch])
-        )  # refuses targets that could not be learnt later
+        # Refuse targets that could not be learnt later.
+        task.encode(target, task.weigh(target, [batch]))
         if not replay.due and target.n_outputs == model.target.n_outputs:
             return replace(model, schema=schema), replace(checkpoint, replay=replay)
         task = task.knowing(target)
+        schema, replay = replay.reread(schema)
+        variant.check(schema)
         if not replay.complete:
-            adapted = Previous.adapted(model, schema, task.extend(target, sample))
+            adapted = Previous.adapted(
+                model, schema, task.extend(target, replay.sample)
+            )
             thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
-            comparable = not _lacks_classes(model, sample)
-            earlier = Previous(
+            comparable = not _lacks_classes(model, replay.sample)
+            previous = Previous(
                 adapted, replay.unseen, checkpoint.n_rows, comparable, thorough
             )
-        elif replay.cells:
-            schema, table = reread(schema, sample, replay.cells)
-            replay = replace(replay, **table._asdict())
-            sample = replay.sample
-            variant.check(schema)
 
+    sample = replay.sample
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
-    fitted = Fit(task, variant, schema, [sample], splits, checkpoint, earlier).run(
+    fitted = Fit(task, variant, schema, [sample], splits, checkpoint, previous).run(
         watcher
     )
     replay = replay.tried(fitted.learnt, checkpoint.seed)

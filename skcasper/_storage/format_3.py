@@ -14,16 +14,16 @@ from .._data.targets import Classes, Quantities
 from .._encoding.calendar import Calendar
 from .._encoding.encoder import Design, Encoder, Step
 from .._encoding.operations import Coalesce, Linear, Lookup, Ramp, SignedLog
-from .._encoding.text import TfIdf
+from .._encoding.text import TfIdf, Tokens
 from .._engine.branch import Stage
 from .._engine.ensemble import Ensemble, Member
 from .._engine.network import Network
 from .._explainer import Summary
 from .._model import Checkpoint, Model
-from .._table.categories import Category
+from .._table.categories import Category, Ranks
 from .._table.dates import TimeFormat
 from .._table.frames import Header
-from .._table.numbers import NumberFormat
+from .._table.numbers import NumberFormat, Template
 from .._table.schema import Schema
 from . import intervals
 
@@ -34,18 +34,21 @@ PARTS: dict[str, tuple[type, str]] = {
     "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
     "replay": (
         Replay,
-        "numbers codes texts y weight complete n_streamed n_unseen n_untried cells",
+        "numbers codes texts y weight complete n_streamed n_unseen n_untried",
     ),
     "summary": (Summary, "means centres spreads"),
     # Reading
     "schema": (
         Schema,
-        "header number_columns ranges categories text_columns spellings marks complete",
+        "header number_columns ranges holed categories text_columns formats lenient "
+        "complete",
     ),
     "header": (Header, "names named labels"),
-    "spelling": (NumberFormat, "decimal currency unit units"),
-    "clock": (TimeFormat, "kind order zone offsets"),
-    "category": (Category, "column levels partial exact aliases"),
+    "number_format": (NumberFormat, "decimal currency unit units"),
+    "time_format": (TimeFormat, "kind order zone offsets zones"),
+    "template": (Template, "text place decimal"),
+    "ranks": (Ranks, "n_levels"),
+    "category": (Category, "column levels partial exact aliases declared"),
     # Targets
     "quantities": (Quantities, "centre scale link flat ceiling"),
     "classes": (Classes, "classes learnt link multilabel"),
@@ -60,6 +63,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "coalesce": (Coalesce, "fills"),
     "calendar": (Calendar, "sources cycles"),
     "tfidf": (TfIdf, "source grams rarity"),
+    "tokens": (Tokens, "source hashes amounts length"),
     **intervals.PARTS,
     # Networks
     "committee": (Ensemble, "members offset"),
@@ -120,9 +124,13 @@ def write(parts: Any) -> Any:
         if isinstance(part, csr_array):
             arrays = part.data, part.indices, part.indptr
             return {"type": "csr", "arrays": arrays, "shape": visit(part.shape)}
+        if isinstance(part, Replay):
+            part = part.redacted()
         name = _TYPES[type(part)]
         values = [
-            visit(getattr(part, field.name)) for field in fields(part) if field.init
+            visit(getattr(part, field.name))
+            for field in fields(part)
+            if field.init and field.metadata.get("stored", True)
         ]
         stored = dict(zip(PARTS[name][1].split(), values, strict=True), type=name)
         return _pack(stored) if name == "network" else stored

@@ -36,7 +36,8 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
     schema, means = model["schema"], model["summary"]["means"]["keys"]
     kinds = [step["feature"]["type"] for step in model["encoder"]["steps"]["values"]]
     model = model | {
-        "schema": schema | {"complete": "untouched" in kinds},
+        "schema": _schema(schema, model["encoder"])
+        | {"complete": "untouched" in kinds},
         "encoder": _encoder(model["encoder"], schema, means),
     }
     if uncertainty := model["uncertainty"]:
@@ -46,6 +47,27 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
             "noises": tuple(noises),
         }
     return attributes | {"_state": (intervals_from_2.migrate(model), checkpoint)}
+
+
+def _schema(schema: Part, encoder: Part) -> Part:
+    formats = {
+        index: found | {"type": "time_format", "zones": ()}
+        if found["type"] == "clock"
+        else found | {"type": "number_format"}
+        for index, found in items_of(schema["spellings"]).items()
+    }
+    # These were the cells that had failed at fit, or None if there were many.
+    marks = items_of(schema["marks"])
+    columns = schema["number_columns"].tolist()
+    holed = np.zeros(len(columns), bool)
+    for flags in (*_parts(encoder, "gaps"), *_parts(encoder, "sparse_gaps")):
+        holed[flags["slots"]] = True
+    return schema | {
+        "holed": holed,
+        "categories": tuple(c | {"declared": False} for c in schema["categories"]),
+        "formats": mapping(formats),
+        "lenient": tuple(columns[index] for index in marks if marks[index] != ()),
+    }
 
 
 def _parts(stored: Any, kind: str) -> Iterator[Part]:

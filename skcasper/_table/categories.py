@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -15,12 +16,22 @@ import numpy as np
 
 from .cells import GAP_MARKS, NULL_WORDS, Cells, is_missing, spell
 from .frames import Column
+from .table import MISSING, UNSEEN
 
 # With more levels than this, a batch may well have none that was seen in training.
 MAX_CLOSED_LEVELS = 20
 # Up to this length, letter case may be all that tells codes apart: "a" and "A", or the
 # genotypes "Aa" and "AA".
 MAX_CODE_LENGTH = 2
+# Up to this many values are categories, whatever they look like.
+MAX_FEW_VALUES = 30
+# If this share of more values have a single row, they are likely to be names or notes.
+# Only those with this many rows are then common enough to be stored.
+MIN_SINGLE, MIN_COMMON_ROWS = 0.8, 5
+# A value of one row may be a rare label, and no note, up to this many characters.
+MAX_LABEL_LENGTH = 24
+# The level of the cells that are nothing else, in a partial category.
+OTHER = "(other)"
 _NUMBER = re.compile(r"([-+]?\d{1,99})(?:\.0*)?|[-+]?\d*\.?\d+(?:e[-+]\d\d)?", re.ASCII)
 _TRUTHS = {"true": "1", "false": "0", "no": "no"}
 # A column that holds one of these pairs understands the others.
@@ -33,7 +44,8 @@ def key(text: str) -> str:
     if number := _NUMBER.fullmatch(folded):
         # Seven digits are what float32 keeps.
         return str(int(number[1])) if number[1] else f"{float(folded):.7g}"
-    return _TRUTHS.get(folded, folded if len(text) > MAX_CODE_LENGTH else text)
+    found = _TRUTHS.get(folded, folded if len(text) > MAX_CODE_LENGTH else text)
+    return found if found.isascii() else unicodedata.normalize("NFKC", found)
 
 
 @dataclass(frozen=True)
@@ -46,12 +58,14 @@ class Category:
     levels : tuple of str
         The commonest spelling of each level. ``levels[i]`` has the code ``i + 1``.
     partial : bool
-        Whether these are only the frequent values of a column that is otherwise nearly
-        all distinct. The others then count as missing, and not as unseen.
+        Whether these are only the exceptions in a column that is otherwise read in another
+        way. What is read so has the code 0, and what is not has that of `OTHER`.
     exact : bool
         Whether spellings must match as they had to in format 1.
     aliases : tuple of str
         The other spellings that were seen, untidied. Only an exported model needs them.
+    declared : bool
+        Whether the user has said that this is a category. "2.1" is then not "2.10".
     """
 
     column: int
@@ -59,28 +73,38 @@ class Category:
     partial: bool = False
     exact: bool = False
     aliases: tuple[str, ...] = ()
+    declared: bool = False
 
     def __str__(self) -> str:
-        return f"category of {len(self.levels)}{' frequent' * self.partial} levels"
+        n_levels = len(self.levels) - (OTHER in self.levels)
+        if self.partial and not n_levels:
+            return "a flag for other cells"
+        return f"category of {n_levels}{' frequent' * self.partial} levels"
 
     @property
     def unseen(self) -> int:
         """The code of a value that is no level."""
-        return 0 if self.partial else len(self.levels) + 1
+        return MISSING if self.partial else UNSEEN
 
     @property
     def spellings(self) -> list[str]:
         """The texts that may stand for a level or a gap, apart from their case."""
         return [*self.levels, *sorted(self._codes), *self.aliases, *_TRUTHS]
 
-    def with_aliases(self, values: Iterable[Any]) -> Category:
-        """Return this category with the spellings of some levels and gaps remembered."""
+    @property
+    def other(self) -> int:
+        """The code of a value that is no level and is not read in another way either."""
+        return self._codes.get(OTHER, self.unseen)
+
+    def with_aliases(self, cells: Cells) -> Category:
+        """Return this category with the spellings of its levels and gaps remembered."""
+        values = compress(cells.values, (self.codes(cells) != self.unseen) | cells.gaps)
         texts = {value if isinstance(value, str) else spell(value) for value in values}
         aliases = texts.union(self.aliases).difference(self.levels, [""])
         return replace(self, aliases=tuple(sorted(map(str, aliases))))
 
     def read(self, column: Column, warn: bool) -> np.ndarray:
-        """Return each row's code. With ``warn``, say if no level is one of these."""
+        """Return each value's code. With ``warn``, say if no level is one of these."""
         codes = self.codes(column.cells)
         n_levels = len(self.levels)
         (given,) = np.nonzero(codes)
@@ -93,10 +117,10 @@ class Category:
                 UserWarning,
                 stacklevel=2,
             )
-        return codes[column.cells.rows]
+        return codes
 
     def codes(self, cells: Cells) -> np.ndarray:
-        """Return each value's code: 0 if missing, ``len(levels) + 1`` if unseen."""
+        """Return each value's code: `MISSING` for a gap, and `unseen` for no level."""
         unseen = self.unseen
         if self.exact:
             codes = [self._codes.get(_exact_key(v), unseen) for v in cells.values]
@@ -106,13 +130,21 @@ class Category:
 
     def extended(self, cells: Cells, counts: np.ndarray) -> Category:
         """Return this category with the levels that are new in ``cells`` at its end."""
-        (new,) = np.nonzero(self.codes(cells) > len(self.levels))
+        new = self.codes(cells) == self.unseen
+        if self.declared:
+            known = {text.removesuffix(".0") for text in self.levels}
+            new |= [
+                _is_numeral(v) and v.removesuffix(".0") not in known
+                for v in cells.values
+            ]
         if self.exact:
-            late = sorted({_exact_key(cells.values[i]) for i in new})
+            recurring = compress(cells.values, new & (counts > 1))
+            late = tuple(sorted(set(map(_exact_key, recurring))))
         else:
-            late = list(find_levels([cells.texts[i] for i in new], counts[new]))
-        extended = replace(self, levels=(*self.levels, *late))
-        return extended if self.partial else extended.with_aliases(cells.values)
+            new &= ~cells.gaps | (not self.partial)
+            texts = list(compress(cells.texts, new))
+            late = find_levels(texts, counts[new], self.declared, len(self.levels))
+        return replace(self, levels=self.levels + late).with_aliases(cells)
 
     def _code(self, text: str, unseen: int) -> int:
         codes = self._codes
@@ -138,17 +170,43 @@ class Category:
         return dict.fromkeys(GAP_MARKS, 0) | folded | keys | codes
 
 
-def find_levels(texts: list[str], counts: np.ndarray) -> tuple[str, ...]:
-    """Return the commonest spelling of each level, in the order of their keys."""
+def _is_numeral(value: Any) -> bool:
+    return isinstance(value, str) and bool(_NUMBER.fullmatch(value))
+
+
+def find_levels(
+    texts: list[str], counts: np.ndarray, declared: bool, n_known: int = 0
+) -> tuple[str, ...]:
+    """Return the commonest spelling of each level, in the order of their keys.
+
+    A value of one row may stand for a person, so it is no level and no model stores it.
+    The exception is a label among a few that mostly recur, as the ``n_known`` ones do.
+    """
     best: dict[str, tuple[float, str]] = {}
+    rows: dict[str, float] = {}
     for text, count in zip(texts, counts.tolist(), strict=True):
-        found = key(text)
+        found = text.removesuffix(".0") if declared and _is_numeral(text) else key(text)
         best[found] = min(best.get(found, (0, text)), (-count, text))
+        rows[found] = rows.get(found, 0) + count
+    singles = [found for found, count in rows.items() if found and count == 1]
+    n_values = n_known + len(rows.keys() - {""})
+    labels = 2 * len(singles) <= n_values and all(
+        len(found) <= MAX_LABEL_LENGTH for found in singles
+    )
+    least = 1 if n_values <= MAX_FEW_VALUES and (declared or labels) else 2
+    if mostly_single(np.array([*rows.values()])):
+        least = MIN_COMMON_ROWS
     # One reader of a file keeps "None" or "NA" where another makes it missing. Such a
     # word needs a level of its own only beside another kind of gap.
     gaps = [found for found in best if not found or found.lower() in NULL_WORDS]
     dropped = gaps if len(gaps) == 1 else [""]
-    return tuple(best[found][1] for found in sorted(best) if found not in dropped)
+    kept = (found for found in sorted(best) if rows[found] >= least)
+    return tuple(best[found][1] for found in kept if found not in dropped)
+
+
+def mostly_single(counts: np.ndarray, share: float = MIN_SINGLE) -> bool:
+    """Recognise the rows of each value in a column of IDs, names or notes."""
+    return bool(np.sum(counts == 1) > max(MAX_FEW_VALUES, share * len(counts)))
 
 
 def _exact_key(value: Any) -> str:
@@ -159,3 +217,13 @@ def _exact_key(value: Any) -> str:
     if isinstance(value, Real | Decimal | np.bool_):
         return str(int(value)) if float(value).is_integer() else f"{float(value):.7g}"  # type: ignore[arg-type]
     return str(value)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The order of a category's first levels, which is read as the numbers from 1."""
+
+    n_levels: int
+
+    def __str__(self) -> str:
+        return "rank"

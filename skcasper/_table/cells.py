@@ -7,8 +7,10 @@ work is done once for each value, and a value means the same as its spelling in 
 from __future__ import annotations
 
 import datetime
+import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -26,6 +28,11 @@ GAP_MARKS = NULL_WORDS | {
 }
 # No spelling of a number or a date is longer than this.
 MAX_SHAPE_LENGTH = 64
+# Cells that hold several items, and what those are joined by.
+LISTS = list, tuple, set, frozenset, np.ndarray
+LIST_SEPARATOR = "|"
+# Superscripts, subscripts and fractions, which Unicode's tidying would turn into digits.
+_NO_DIGITS = re.compile("([²³¹¼-¾\u2070-\u2089\u2150-\u215f])")
 _TO_SHAPE = str.maketrans("123456789", "000000000")
 
 
@@ -41,6 +48,10 @@ class Cells:
         places: dict[Any, int] = {}
         rows = [places.setdefault(value, len(places)) for value in column]
         return cls(list(places), np.array(rows, np.intp))
+
+    def take(self, places: np.ndarray) -> Cells:
+        """Return a column that holds some of the values, once each."""
+        return Cells([self.values[i] for i in places.tolist()], np.arange(len(places)))
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
@@ -92,7 +103,9 @@ def _is_number(value: Any) -> bool:
 
 def _plain(text: str) -> str:
     """Undo typography: wide digits, split accents, invisible spaces and the minus sign."""
-    text = unicodedata.normalize("NFKC", text)
+    parts = _NO_DIGITS.split(text)
+    parts[::2] = (unicodedata.normalize("NFKC", part) for part in parts[::2])
+    text = "".join(parts)
     return text.replace("\u200b", "").replace("\ufeff", "").replace("−", "-")
 
 
@@ -102,6 +115,11 @@ def spell(value: Any) -> str:
         return " ".join((value if value.isascii() else _plain(value)).split()).rstrip(
             "\0"
         )
+    if isinstance(value, LISTS):
+        items = (
+            sorted(map(spell, value)) if isinstance(value, Set) else map(spell, value)
+        )
+        return LIST_SEPARATOR.join(filter(None, items))
     if is_missing(value):
         return ""
     if isinstance(value, bytes):

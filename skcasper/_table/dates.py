@@ -7,8 +7,8 @@ import re
 import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,9 +21,12 @@ ORDERS = ("dmy", "mdy", "ymd")
 FIRST_SHORT_YEAR = 1940
 # Python's zones fail near the years 1 and 9999, which stand for "never" in databases.
 _ZONED_DAYS = -700_000, 2_900_000
+# Dates enough to tell which zones their offsets may be from.
+ZONE_PROBES = 50
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 _zone_names = cache(zoneinfo.available_timezones)
+_rules = cache(zoneinfo.ZoneInfo)
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -40,32 +43,39 @@ _TIME = (
     # A zone's abbreviation may mean several offsets, so such times stay as written.
     r" ?(?P<half>[ap]\.?m\.?)? ?(?:(?P<utc>z|utc|gmt)|(?-i:[A-Z]{1,4}T))?"
     r" ?(?:(?P<east>[-+])(?P<zH>00)(?::?(?P<zM>00))?)?"
+    r"(?: ?\[?(?-i:UTC|[A-Z]{2,4}T|[A-Z][a-z]+(?:/[A-Za-z_-]+)+)\]?)?"
 )
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAYS = (
+    r"(?P<y>0000)(?P<sep>[-/.])(?P<m>00?)(?P=sep)(?P<d>00?)",
+    r"(?P<y>0000)(?P<m>00)(?P<d>00)",
+    r"(?P<y>0000)[年년] ?(?P<m>00?)[月월] ?(?P<d>00?)[日일]",
+    r"(?P<a>00?)(?P<sep>[-/]|\. ?)(?P<b>00?)(?P=sep)(?P<c>0000|00)",
+    rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+    rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
+    rf"(?P<y>0000)[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
+    rf"{_NAME},?[-/ ]{_YEAR}$",
+    r"(?P<y>0000)[-/](?P<m>00)$",
+    r"(?P<m>00?)[-/](?P<y>0000)$",
+    r"(?P<y>0000)[- ]?Q(?P<q>0)$",
+    r"Q(?P<q>0)[- ](?P<y>0000)$",
+)
 _DATES = [
-    re.compile(rf"{_WEEKDAY}{date}(?:(?:[T:_]|,? | at | - ){_TIME})?", re.IGNORECASE)
+    re.compile(date, re.IGNORECASE)
     for date in (
-        r"(?P<y>0000)(?P<sep>[-/.])(?P<m>00?)(?P=sep)(?P<d>00?)",
-        r"(?P<y>0000)(?P<m>00)(?P<d>00)",
-        r"(?P<y>0000)[年년] ?(?P<m>00?)[月월] ?(?P<d>00?)[日일]",
-        r"(?P<a>00?)(?P<sep>[-/]|\. ?)(?P<b>00?)(?P=sep)(?P<c>0000|00)",
-        rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
-        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-        rf"(?P<y>0000)[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
-        rf"{_NAME},?[-/ ]{_YEAR}$",
-        r"(?P<y>0000)[-/](?P<m>00)$",
-        r"(?P<m>00?)[-/](?P<y>0000)$",
-        r"(?P<y>0000)[- ]?Q(?P<q>0)$",
-        r"Q(?P<q>0)[- ](?P<y>0000)$",
+        *(rf"{_WEEKDAY}{day}(?:(?:[T:_]|,? | at | - ){_TIME})?" for day in _DAYS),
+        rf"{_WEEKDAY}{_NAME} {_DAY} {_TIME} (?P<y>0000)",
+        *(rf"(?=0+:){_TIME},? {_WEEKDAY}{day}" for day in _DAYS[:6]),
     )
-] + [re.compile(rf"{_WEEKDAY}{_NAME} {_DAY} {_TIME} (?P<y>0000)", re.IGNORECASE)]
+]
 _TIME_OF_DAY = re.compile(rf"(?=0+:|0+ ?[ap]\.?m){_TIME}", re.IGNORECASE)
 _DURATIONS = [
     re.compile(duration, re.IGNORECASE)
     for duration in (
         r"(?P<minus>-)?(?:(?P<D>0+) days?,? \+?)?"
         r"(?P<H>0+):(?P<M>00)(?::(?P<S>00)(?:\.(?P<f>0+))?)?",
-        r"(?=.*0)(?P<minus>-)?P?(?:(?P<D>0+) ?d(?:ays?)?,? ?)?T?"
+        r"(?=.*0)(?P<minus>-)?(?:P(?:(?P<Y>0+)Y)?(?:(?P<N>0+)M)?(?:(?P<W>0+)W)?)?"
+        r"(?:(?P<D>0+) ?d(?:ays?)?,? ?)?T?"
         r"(?:(?P<H>0+) ?h(?:ours?|rs?)?,? ?)?(?:(?P<M>0+) ?m(?:in(?:ute)?s?)?,? ?)?"
         r"(?:(?P<S>0+)(?:\.(?P<f>0+))? ?s(?:ec(?:ond)?s?)?)?",
     )
@@ -111,37 +121,75 @@ class TimeFormat:
         The zone to which dates in other zones are converted, or "".
     offsets : list of float
         Without a named zone, the offsets from UTC that were seen. Dates with one of them
-        stay as written, as summer and winter time should. Others move to the first.
+        stay as written, as summer and winter time should.
+    zones : tuple of str
+        Zones with different rules that could each have given those offsets. Another offset
+        stays too if it is one of theirs, and is else converted wherever they agree.
     """
 
     kind: str
     order: str
     zone: str
     offsets: list[float]
+    zones: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, times: Times, order: str = "") -> TimeFormat:
-        """Return the clock on which these times stay as they are."""
+        """Return the format in which these times stay as they are."""
         if times.zone:
             return cls(times.kind, order, times.zone, [])
-        offsets = np.unique(times.offsets[~np.isnan(times.offsets)])
-        return cls(times.kind, order, "", offsets.tolist())
+        known = ~np.isnan(times.offsets + times.seconds)
+        seconds, offsets = times.seconds[known], times.offsets[known]
+        zones = _possible_zones(seconds - offsets, offsets) if known.any() else ()
+        return cls(times.kind, order, "", np.unique(offsets).tolist(), zones)
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, ("/".join(self.order), self.zone)))
         return f"{self.kind} ({details})" if details else self.kind
 
-    def seconds(self, times: Times) -> np.ndarray:
-        """Return the seconds that this clock shows at those times."""
+    def seconds(self, times: Times, name: str) -> np.ndarray:
+        """Return the seconds that the wall clock of ``fit`` shows at those times."""
         seconds = times.seconds.copy()
         moved = ~np.isnan(times.offsets + seconds)
-        utc = (seconds - times.offsets)[moved]
+        moved &= ~np.isin(times.offsets, self.offsets)
+        utc, given = (seconds - times.offsets)[moved], times.offsets[moved]
         if self.zone and self.zone != times.zone:
             seconds[moved] = Times.at(utc, self.zone).seconds
-        elif self.offsets:
-            known = np.isin(times.offsets[moved], self.offsets)
-            seconds[moved] = np.where(known, seconds[moved], utc + self.offsets[0])
+        elif self.offsets and moved.any():
+            possible = np.array(
+                [_zone_offsets(z, utc) for z in self.zones] or self.offsets
+            )
+            possible = possible.reshape(len(possible), -1)
+            # A reader of files that converts to UTC says nothing of the wall clock.
+            stays = (possible == given).any(axis=0) & (times.zone != "UTC")
+            if (np.ptp(possible, axis=0) * ~stays).any():
+                raise ValueError(
+                    f"Column {name!r} had offsets from UTC but no zone at fit, so the "
+                    "local time of these dates is not known. Give them as they were "
+                    "written, or convert them to one named zone, for fit too."
+                )
+            seconds[moved] = utc + np.where(stays, given, possible[0])
         return seconds
+
+
+def _possible_zones(utc: np.ndarray, offsets: np.ndarray) -> tuple[str, ...]:
+    """Return a zone for each kind of summer time that agrees with some dates' offsets."""
+    some = np.argsort(utc)[np.linspace(0, len(utc) - 1, ZONE_PROBES).astype(int)]
+    seasons = utc[some[-1]] + DAY * np.arange(0, 365, 7)
+    found: dict[bytes, str] = {}
+    for zone in _zones_with(offsets[some[-1]], utc[some[-1]] // DAY * DAY):
+        if (_zone_offsets(zone, utc[some]) == offsets[some]).all():
+            found.setdefault(_zone_offsets(zone, seasons).tobytes(), zone)
+    return tuple(found.values())
+
+
+@lru_cache(maxsize=64)
+def _zones_with(offset: float, midnight: float) -> list[str]:
+    """Return the zones that are this far ahead of UTC at one end of a day."""
+    ends = np.clip([midnight, midnight + DAY], *np.multiply(_ZONED_DAYS, DAY))
+    return [
+        z for z in sorted(_zone_names()) if offset in (_offset_at(z, t) for t in ends)
+    ]
 
 
 class TimeParser:
@@ -170,14 +218,16 @@ class TimeParser:
         return ~np.isnan(self._times if kind == "time" else self._durations)
 
     def times(self, kind: str, order: str, name: str) -> Times:
-        """Read the values. An empty ``order`` is found from them."""
+        """Read the values. Without an ``order``, each date has to show its own."""
         if kind != "date":
             # "25:10" may follow a fit on times that all looked like times of day.
-            spans = self._times.copy()
-            np.copyto(spans, self._durations, where=np.isnan(spans))
+            spans = np.where(np.isnan(self._times), self._durations, self._times)
             return Times(kind, spans, np.full(len(spans), np.nan))
-        order = order or self.find_order(name) or ORDERS[0]
-        seconds = self._dates[ORDERS.index(order)]
+        seconds: Any = (
+            self._dates[ORDERS.index(order)] if order else np.fmin.reduce(self._dates)
+        )
+        if not order and (unclear := seconds < np.fmax.reduce(self._dates)).any():
+            raise self._ambiguity(name, unclear)
         # Such a date shows that its neighbours, though valid, may be misread.
         swapped = np.isnan(seconds) & ~np.isnan(self._dates[:2]).all(axis=0)
         if swapped.any():
@@ -187,6 +237,13 @@ class TimeParser:
                 "way, or convert them with pandas.to_datetime(column, format=...)."
             )
         return Times(kind, seconds, self._offsets)
+
+    def _ambiguity(self, name: str, unclear: np.ndarray) -> ValueError:
+        return ValueError(
+            f"Column {name!r} has dates such as {self._texts[unclear.argmax()]!r}, in "
+            "which day and month cannot be told apart. Convert it first, as with "
+            "pandas.to_datetime(column, dayfirst=True), or spell it year-month-day."
+        )
 
     def find_order(self, name: str) -> str:
         """Return the order of day, month and year, or "" if it makes no difference."""
@@ -199,11 +256,7 @@ class TimeParser:
             return "ymd"
         differ = abs(dmy - mdy) > 0
         if n_dmy == n_mdy and differ.any():
-            raise ValueError(
-                f"Column {name!r} has dates such as {self._texts[differ.argmax()]!r}, in "
-                "which day and month cannot be told apart. Convert it first, as with "
-                "pandas.to_datetime(column, dayfirst=True), or spell it year-month-day."
-            )
+            raise self._ambiguity(name, differ)
         # "24-01-31" is valid from either end, but days read as years span decades.
         if n_ymd == max(n_dmy, n_mdy) and np.nanstd(ymd) < np.nanstd(best) / 2:
             return "ymd"
@@ -271,7 +324,11 @@ def _time(match: re.Match, field: _Field) -> np.ndarray:
     if match["half"]:
         hours = hours % 12 + 12 * (match["half"][0] in "pP")
     seconds = _within_day(match, field, hours)
-    return np.where((seconds <= DAY) & (field("M") < 60), seconds, np.nan)
+    return np.where((seconds <= DAY) & _on_the_clock(field), seconds, np.nan)
+
+
+def _on_the_clock(field: _Field) -> np.ndarray:
+    return (field("M") < 60) & (field("S") <= 60)  # with a leap second
 
 
 def _offset(match: re.Match, field: _Field) -> np.ndarray | float:
@@ -281,8 +338,10 @@ def _offset(match: re.Match, field: _Field) -> np.ndarray | float:
 
 
 def _duration(match: re.Match, field: _Field) -> np.ndarray:
-    days = DAY * field("D")
+    days = DAY * (365.25 * (field("Y") + field("N") / 12) + 7 * field("W") + field("D"))
     rest = _within_day(match, field, field("H"))
+    if ":" in match.string:
+        rest[~_on_the_clock(field)] = np.nan
     if not match["minus"]:
         return days + rest
     # Python and pandas write an hour ago as "-1 days +23:00:00".
@@ -296,18 +355,18 @@ def zone_named(spelt: str) -> str:
     return next((name for name in endings if name in _zone_names()), "")
 
 
+def _offset_at(zone: str, time: float) -> float:
+    # Windows' fromtimestamp refuses times before 1970.
+    local = (_EPOCH + datetime.timedelta(seconds=time)).astimezone(_rules(zone))
+    return cast(datetime.timedelta, local.utcoffset()).total_seconds()
+
+
 def _zone_offsets(zone: str, utc: np.ndarray) -> np.ndarray:
     """Return the seconds by which a zone is ahead of UTC at each time, or NaN."""
-    rules = zoneinfo.ZoneInfo(zone)
-
-    def local(time: float) -> datetime.datetime:
-        # Windows' fromtimestamp refuses times before 1970.
-        return (_EPOCH + datetime.timedelta(seconds=time)).astimezone(rules)
 
     def look_up(times: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(np.nan_to_num(times), return_inverse=True)
-        offsets = [local(time).utcoffset() for time in distinct.tolist()]
-        return np.array(offsets, "m8[s]").astype(float)[places]
+        return np.array([_offset_at(zone, time) for time in distinct.tolist()])[places]
 
     # Only the days on which the offset changes need a look-up for each time.
     midnights = (utc // DAY).clip(*_ZONED_DAYS) * DAY

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import datetime
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Number, Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .cells import Cells, spell
+from .cells import LISTS, Cells, spell
 from .dates import Times, zone_named
 
 # Character n-grams suit titles and short notes, and take time for every character.
@@ -27,34 +28,48 @@ class Column:
     Attributes
     ----------
     name : str
+    n_rows : int
     to_list : callable
         Returns its values as Python objects.
     typed : ndarray of shape (n_rows,), Times or None
         Its numbers or times, if its dtype says that it holds them.
     categorical : bool
         Whether it has a category dtype.
+    order : tuple of str
+        Its levels, if that dtype orders them.
     """
 
     name: str
+    n_rows: int
     to_list: Callable[[], list[Any]]
     typed: np.ndarray | Times | None = None
     categorical: bool = False
+    order: tuple[str, ...] = ()
+
+    @cached_property
+    def _values(self) -> tuple[list[Any], set[type]]:
+        values = self.to_list()
+        return values, set(map(type, values))
+
+    @property
+    def has_lists(self) -> bool:
+        return any(issubclass(kind, LISTS) for kind in self._values[1])
 
     @cached_property
     def cells(self) -> Cells:
-        try:
-            cells = Cells.of(self.to_list())
-            # Python takes the two hours of a clock change, or of two zones, for equal.
-            if any(getattr(value, "tzinfo", None) for value in cells.values):
-                cells = Cells.of(list(map(spell, self.to_list())))
-        except TypeError as error:
-            raise TypeError(
-                f"Column {self.name!r} cannot be read: each argument must be a string, "
-                f"a date or a number, but it holds an {error}."
-            ) from None
-        if {complex, np.complex64, np.complex128} & set(map(type, cells.values)):
+        values, kinds = self._values
+        if kinds & {complex, np.complex64, np.complex128}:
             raise ValueError(f"Complex data not supported, in column {self.name!r}.")
-        return cells
+        if unhashable := [k for k in kinds if not issubclass(k, (Hashable, *LISTS))]:
+            raise TypeError(
+                f"Column {self.name!r} cannot be read: each argument must be a string, a "
+                "date, a number or a list of those, but it holds a "
+                f"{unhashable[0].__name__}."
+            )
+        # Python takes the two hours of a clock change for equal, and cannot hash a list.
+        if any(issubclass(kind, (datetime.datetime, *LISTS)) for kind in kinds):
+            values = list(map(spell, values))
+        return Cells.of(values)
 
     def texts(self) -> np.ndarray:
         """Return the text of each row."""
@@ -91,7 +106,8 @@ def as_table_like(X: Any) -> Any:
     elif isinstance(X, list | tuple):
         # NumPy would spell the numbers out, and pad every cell to the longest text.
         cells = np.array(X, dtype=object)
-        X = cells if any(isinstance(v, str | bytes) for v in cells.flat) else X
+        plain = cells.ndim < 2 or all(isinstance(v, Number | None) for v in cells.flat)
+        X = X if plain else cells
     X = check_array(
         X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
     )
@@ -109,12 +125,25 @@ class Columns:
 
     Attributes
     ----------
+    header : Header
+    n_rows : int
     plain : bool ndarray of shape (n_columns,)
         The columns that become numbers all at once, with no look at their values.
     """
 
-    def __init__(self, X: Any, names: tuple[str, ...]):
-        self._X, self._names = X, names
+    @classmethod
+    def of(cls, X: Any, header: Header | None = None) -> Columns:
+        """Check X, against the ``header`` of ``fit`` if there is one."""
+        if isinstance(X, Columns):
+            return X
+        X = as_table_like(X)
+        if header:
+            header.check(X)
+        return cls(X, header or Header.of(X))
+
+    def __init__(self, X: Any, header: Header):
+        self.header, self.n_rows = header, X.shape[0]
+        self._X, self._names = X, (names := header.names)
         self._read: dict[int, Column] = {}
         self._pandas: Any = None
         self._sparse = np.zeros(len(names), bool)
@@ -206,28 +235,47 @@ def _from_array(name: str, values: np.ndarray) -> Column:
     if kind in "mM":
         seconds = _seconds(values)
         typed = Times("date" if kind == "M" else "duration", seconds, seconds * np.nan)
-        return Column(name, lambda: list(values), typed)
-    return Column(name, values.tolist, values.astype(float) if kind in "biuf" else None)
+        return Column(name, len(values), lambda: list(values), typed)
+    return Column(
+        name,
+        len(values),
+        values.tolist,
+        values.astype(float) if kind in "biuf" else None,
+    )
 
 
 def _from_series(name: str, series: Any) -> Column:
     dtype = series.dtype
     if _is_machine_number(dtype):
         numbers = series.cast(nw.UInt8) if dtype == nw.Boolean else series
-        return Column(name, series.to_list, numbers.to_numpy().astype(float))
+        return Column(
+            name, len(series), series.to_list, numbers.to_numpy().astype(float)
+        )
     native = series.to_native()
     if rules := getattr(getattr(native, "dtype", None), "tz", None):
         # narwhals knows no zone of dateutil.
         series = nw.from_native(native.dt.tz_convert("UTC"), series_only=True)
     if rules := rules or getattr(dtype, "time_zone", None):
         if not (zone := zone_named(str(rules))):  # each value spells a bare offset out
-            return Column(name, nw.from_native(native, series_only=True).to_list)
+            return Column(
+                name, len(series), nw.from_native(native, series_only=True).to_list
+            )
         # The libraries do not agree on what is left when another zone is dropped.
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Column(name, series.to_list, Times.at(_seconds(utc.to_numpy()), zone))
+        return Column(
+            name, len(series), series.to_list, Times.at(_seconds(utc.to_numpy()), zone)
+        )
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         return _from_array(name, series.to_numpy())
-    return Column(name, series.to_list, categorical=dtype in (nw.Categorical, nw.Enum))
+    if dtype not in (nw.Categorical, nw.Enum):
+        return Column(name, len(series), series.to_list)
+    # The order of polars' Categorical is only that in which its levels appeared.
+    unordered = dtype == nw.Categorical and series.implementation.is_polars()
+    ordered = not unordered and nw.is_ordered_categorical(series)
+    levels = series.cat.get_categories().to_list() if ordered else []
+    return Column(
+        name, len(series), series.to_list, None, True, tuple(map(spell, levels))
+    )
 
 
 def _seconds(values: np.ndarray) -> np.ndarray:

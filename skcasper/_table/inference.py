@@ -1,46 +1,68 @@
-"""Decide from a column's values how it is to be read."""
+"""Decide from a column's values how it is to be read.
+
+A column that is wholly one format of number or of time is that. Any other cell is a level
+if it recurs, a template with numbers in it, and some words.
+"""
 
 from __future__ import annotations
 
 import heapq
 import re
-from collections.abc import Iterable
-from itertools import compress
-from typing import NamedTuple
+from itertools import chain, compress
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+from scipy.special import chdtrc, ndtri
+from scipy.stats import rankdata
 
-from .categories import Category, find_levels
+from .categories import (
+    MAX_FEW_VALUES,
+    MIN_COMMON_ROWS,
+    OTHER,
+    Category,
+    Ranks,
+    find_levels,
+    mostly_single,
+)
 from .cells import Cells
 from .dates import TimeFormat, TimeParser, Times
 from .frames import Column
-from .numbers import NumberFormat
+from .numbers import NumberFormat, Template, split_templates, template_mark
+from .tokens import UNSPACED, WORDS
 
-# The shares of the filled rows that must be numbers, or times, for that reading. Much
-# text passes for a date by chance, as the season "2010-11" does.
+# The shares of the filled rows that must be numbers, or times, for that format. Much text
+# passes for a date by chance, as the season "2010-11" does.
 MIN_NUMBERS, MIN_TIMES = 0.5, 0.9
 # Failing that, this share of the distinct values.
 MIN_READ = 0.9
-# Other cells among numbers are categories, and no slips, from this share of the rows or
-# this many different ones.
+# Beside this share of other cells, or so many different ones, numbers may be codes too.
 MIN_OTHERS, MIN_DISTINCT_OTHERS = 0.02, 10
 # Among categories, fewer numbers than this have no order to add.
 MIN_DISTINCT_NUMBERS = 3
-# Up to this many values are categories, whatever they look like.
-FEW_LEVELS = 30
-# A column is nearly all distinct if this share of its values have a single row. Only
-# values with this many rows, and this share of all, are then kept as levels.
-MIN_SINGLE, MIN_FREQUENT_ROWS, MIN_FREQUENT = 0.9, 5, 0.01
-# Levels are also read as text if this share of them have several words.
+# Up to this many numbers with a unit may be labels.
+MAX_LABELS = 10
+# With this share of single values, a column is IDs or text rather than a category.
+MIN_DISTINCT = 0.9
+# Levels are also read as text if this share of them have several words or tags.
 MIN_PHRASES = 0.25
+# Values enough to tell IDs, tags and text apart.
+TEXT_SAMPLE = 1000
+# Tags are at least this many, and each is in this many different values on average.
+MIN_TAGS, MIN_TAG_USES = 5, 4
 # Spellings of numbers and times have fewer shapes than this; free text has more.
 MAX_SHAPES = 5000
-# This many cells that were neither a number nor a time are remembered as such.
-MAX_MARKS = 20
-# Values enough to tell IDs from words.
-ID_SAMPLE = 1000
-_DIGITS = re.compile(r"\d+")
+# Templates are looked for if this share of the other cells are too rare for their levels
+# to say all.
+MIN_RARE = 0.1
+# The most numbers that are read from the templates of one column.
+MAX_TEMPLATE_NUMBERS = 16
+# Standard errors by which a number that may be a part of a code has to tell y.
+TEMPLATE_EVIDENCE = 4.0
+_PHRASE = re.compile(f" |[{UNSPACED}]{{4}}")
+_YEAR_LAST = re.compile(r"00?[-/.] ?00?[-/.]")
+
+Format = NumberFormat | TimeFormat | Template | Ranks
 
 
 class ColumnType(NamedTuple):
@@ -48,137 +70,153 @@ class ColumnType(NamedTuple):
 
     Attributes
     ----------
-    number : bool
-        Whether it has a slot among the numbers.
-    spelling : NumberFormat, TimeFormat or None
-        How that is filled, if not with plain numbers.
-    marks : tuple of str or None
-        Cells that were neither a number nor a time, or None if any cell is to be expected.
+    numbers : tuple
+        The format of each number that is read from it. None is a plain number.
     category : Category or None
     text : bool
+    lenient : bool
+        Whether a cell that fits no format is expected, though no category takes it.
     """
 
-    number: bool = False
-    spelling: NumberFormat | TimeFormat | None = None
-    marks: tuple[str, ...] | None = ()
+    numbers: tuple[Format | None, ...] = ()
     category: Category | None = None
     text: bool = False
-
-
-def row_counts(weight: np.ndarray | None, n_rows: int) -> np.ndarray:
-    """Return the rows that each row stands for, which only the weights' ratios decide."""
-    if weight is None:
-        return np.ones(n_rows)
-    ratios = weight / weight[weight > 0].min()
-    whole = np.allclose(ratios, ratios.round(), rtol=0, atol=1e-6)
-    return ratios.round() if whole else (weight > 0).astype(float)
+    lenient: bool = False
 
 
 def counted_cells(column: Column, rows: np.ndarray) -> tuple[Cells, np.ndarray]:
     """Return the values of the rows that count, and the rows of each."""
     cells = column.cells
     counts = np.bincount(cells.rows, rows)
-    if counts.all():
-        return cells, counts
     (kept,) = np.nonzero(counts)
-    return Cells([cells.values[i] for i in kept], np.arange(len(kept))), counts[kept]
+    return (cells, counts) if counts.all() else (cells.take(kept), counts[kept])
 
 
-def infer_type(column: Column, j: int, rows: np.ndarray, named: bool) -> ColumnType:
-    """Decide how column j is read, given `row_counts` and whether it is a category."""
+def infer_type(
+    column: Column,
+    j: int,
+    rows: np.ndarray,
+    y: np.ndarray | None = None,
+    named: bool = False,
+    final: bool = True,
+) -> ColumnType:
+    """Decide how column j is read.
+
+    Parameters
+    ----------
+    column, j
+    rows : ndarray of shape (n_rows,)
+        How many rows each counts for.
+    y : ndarray of shape (n_rows, n_targets) or None
+        The targets as numbers, which tell a quantity from an ID.
+    named : bool
+        Whether ``categorical_features`` names the column.
+    final : bool
+        False if later rows may settle what is ambiguous in these.
+    """
     if isinstance(times := column.typed, Times) and not named:
-        offsets = times.offsets[rows > 0]
-        return ColumnType(True, TimeFormat.of(times._replace(offsets=offsets)))
+        offsets = np.where(rows > 0, times.offsets, np.nan)
+        return ColumnType((TimeFormat.of(times._replace(offsets=offsets)),))
     if column.typed is not None and not named:
-        return ColumnType(True)
+        return ColumnType((None,))
     column.refuse_long_text()
     cells, counts = counted_cells(column, rows)
     declared = named or column.categorical
-    empty = cells.gaps.all() and len(set(cells.texts)) == 1
-    # One reader of a file makes booleans of these words, and another keeps them.
-    truths = {text.lower() for text in cells.texts} <= {"true", "false", ""}
-    if (empty or truths or cells.numbers is not None) and not declared:
-        return ColumnType(True)
-    reading, doubt = ColumnType(), True
-    if not named and not cells.gaps.all() and len(cells.shapes) <= MAX_SHAPES:
-        reading, doubt = _find_numbers(cells, counts, column)
-    if not (doubt or declared):
-        return reading
-    reading = _with_words(reading, j, cells, counts, declared)
-    return reading._replace(text=False) if named else reading
+    if column.order:
+        ordered = Category(j, column.order, declared=True).with_aliases(cells)
+        return ColumnType((Ranks(len(column.order)),), ordered)
+    # One reader of a file makes booleans or gaps of these words, and another keeps them.
+    spelt = {text.lower() for text in cells.texts}
+    empty = cells.gaps.all() and len(spelt) == 1
+    plain = empty or spelt <= {"true", "false", ""} or cells.numbers is not None
+    if plain and not declared:
+        return ColumnType((None,))
 
-
-def _with_words(
-    reading: ColumnType, j: int, cells: Cells, counts: np.ndarray, declared: bool
-) -> ColumnType:
-    """Add the readings as a category and as text."""
-    single = (counts == 1) & ~cells.gaps
-    distinct = single.sum() > max(FEW_LEVELS, MIN_SINGLE * np.sum(~cells.gaps))
-    if partial := bool(distinct and not declared):
-        kept = counts >= max(MIN_FREQUENT_ROWS, MIN_FREQUENT * counts.sum())
-    else:
-        kept = np.ones(len(counts), bool)
-    levels = find_levels(list(compress(cells.texts, kept)), counts[kept])
-    category = Category(j, levels, partial).with_aliases(compress(cells.values, kept))
-
-    if reading.number:
-        text = False
-    elif distinct:
-        text = not _are_ids(compress(cells.texts, single))
-    else:
-        n_phrases = sum(" " in level for level in levels)
-        text = len(levels) > FEW_LEVELS and n_phrases >= MIN_PHRASES * len(levels)
-    return reading._replace(
-        category=category if levels or not partial else None,
-        text=text,
-        marks=reading.marks if partial and not text else None,
-    )
-
-
-def _find_numbers(
-    cells: Cells, counts: np.ndarray, column: Column
-) -> tuple[ColumnType, bool]:
-    """Return any reading as numbers or times, and whether these may be categories."""
     filled = np.where(cells.gaps, 0, counts)
-    shares = filled / filled.sum()
-    number = NumberFormat.learn(cells, counts)
-    numbers, bounds = number.read(cells)
-    spelt = TimeParser(cells)
-    kind = max(("date", "time", "duration"), key=lambda k: shares @ spelt.readable(k))
-    read = ~np.isnan(numbers)
-    timed = spelt.readable(kind)
+    parsed = not (named or column.has_lists) and filled.any()
+    parsed = parsed and len(cells.shapes) <= MAX_SHAPES
+    found, fits, codes = None, np.zeros(len(counts), bool), True
+    if parsed:
+        found, fits, codes = _infer_format(column, cells, filled, final)
+    tags = not named and (column.has_lists or _are_tags(cells, filled, fits))
+    templates: tuple[Template, ...] = ()
+    if tags:
+        found, codes = None, True
+    elif parsed and filled[~fits].any() and y is not None:
+        templates, fits = _infer_templates(column, rows, y, found, fits)
+    numbers = (found, *templates) if found else templates
 
-    spelling: NumberFormat | TimeFormat = number
+    if numbers and (mostly_single(counts, MIN_DISTINCT) or not (codes or declared)):
+        category = exceptions(j, cells, np.where(fits, 0, filled), declared)
+    else:
+        levels = find_levels(cells.texts, counts, declared)
+        category = Category(j, levels, declared=declared).with_aliases(cells)
+    text = tags or (not (found or named) and _is_text(cells, filled * ~fits))
+    # A few recurring numbers with a unit may as well be labels, as "3G" and "4G" are.
+    few = len(counts) <= MAX_LABELS and filled[fits].sum() > 2 * len(counts)
+    labels = bool(few and isinstance(found, NumberFormat) and found.unit)
+    if numbers and not category.levels and filled[~fits].any():
+        category = exceptions(j, cells, np.where(fits, 0, filled), declared)
+    kept = category if category.levels or declared else None
+    return ColumnType(numbers, kept, text, labels)
+
+
+def exceptions(
+    j: int, cells: Cells, counts: np.ndarray, declared: bool = False
+) -> Category:
+    """Return the category of the values that fit no format, given the rows of each."""
+    texts = list(compress(cells.texts, counts))
+    levels = (*find_levels(texts, counts[counts > 0], declared), OTHER) if texts else ()
+    return Category(j, levels, partial=True, declared=declared).with_aliases(cells)
+
+
+def _infer_format(
+    column: Column, cells: Cells, filled: np.ndarray, final: bool
+) -> tuple[NumberFormat | TimeFormat | None, np.ndarray, bool]:
+    """Return any format, a mask of the values that fit, and whether they may be codes."""
+    nothing = None, np.zeros(len(filled), bool), True
+    shares = filled / filled.sum()
+    number = NumberFormat.infer(cells, filled)
+    numbers, bounds = number.read(cells)
+    parser = TimeParser(cells)
+    kind = max(("date", "time", "duration"), key=lambda k: shares @ parser.readable(k))
+    read, timed = ~np.isnan(numbers), parser.readable(kind)
+
+    found: NumberFormat | TimeFormat = number
     # "20240131" is a number too, but few numbers are dates.
     lead = filled @ timed - filled @ read
     if (lead >= 0 if kind == "date" else lead > 0) and _prevail(
         timed, shares, MIN_TIMES
     ):
+        # Beside "1:33:03", "12:55" may be minutes or hours.
+        if kind != "date" and {1, 2} <= {shape.count(":") for shape in cells.shapes}:
+            return nothing
         try:
-            order = spelt.find_order(column.name) if kind == "date" else ""
-            times = spelt.times(kind, order, column.name)
+            order = parser.find_order(column.name) if kind == "date" else ""
+            found = TimeFormat.of(parser.times(kind, order, column.name), order)
         except ValueError:
-            if column.categorical or np.count_nonzero(filled) == 1:
-                return ColumnType(
-                    not column.categorical
-                ), False  # no date needs reading
-            raise
-        spelling = TimeFormat.of(times, order)
-        read = timed
-        codes = False
-    elif not _prevail(read, shares, MIN_NUMBERS) or (
+            versions = any(re.fullmatch(r"0\.00?\.00", shape) for shape in cells.shapes)
+            if final and not (
+                column.categorical or versions or np.sum(filled > 0) == 1
+            ):
+                raise
+            return nothing
+        # "01/01/2024" alone leaves the order open.
+        lone = np.sum(filled > 0) == 1 and any(map(_YEAR_LAST.match, cells.shapes))
+        if lone and not (final or order):
+            return nothing
+        fits, codes = timed, False
+    elif _prevail(read, shares, MIN_NUMBERS) and not (
         column.categorical and number.is_bare
     ):
-        return ColumnType(), True
+        fits, codes = read & ~bounds, _may_be_codes(cells, read)
     else:
-        codes = _may_be_codes(cells, read)
-    (others,) = np.nonzero(filled * (~read | bounds))
+        return nothing
+    (others,) = np.nonzero(filled * ~fits)
     frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
-    if frequent and np.count_nonzero(read) < MIN_DISTINCT_NUMBERS:
-        return ColumnType(), True
-    marks = tuple(sorted({*compress(cells.texts, ~read | bounds)} - {""}))
-    reading = ColumnType(True, spelling, marks if len(marks) <= MAX_MARKS else None)
-    return reading, bool(codes or frequent)
+    if frequent and np.count_nonzero(read | timed) < MIN_DISTINCT_NUMBERS:
+        return nothing
+    return found, fits, bool(codes or frequent)
 
 
 def _prevail(read: np.ndarray, shares: np.ndarray, min_share: float) -> bool:
@@ -188,7 +226,7 @@ def _prevail(read: np.ndarray, shares: np.ndarray, min_share: float) -> bool:
     """
     n_read = np.count_nonzero(read)
     n_values = np.count_nonzero(shares)
-    nearly_all = n_read > max(FEW_LEVELS, MIN_READ * int(n_values))
+    nearly_all = n_read > max(MAX_FEW_VALUES, MIN_READ * int(n_values))
     return bool(shares @ read >= min_share or nearly_all)
 
 
@@ -201,16 +239,96 @@ def _may_be_codes(cells: Cells, read: np.ndarray) -> bool:
     return padded or (len(digits) == len(texts) and not marked)
 
 
-def _are_ids(texts: Iterable[str]) -> bool:
-    """Recognise serial numbers such as "id-17", and tokens such as hashes and UUIDs."""
-    # A sample that does not depend on the order of the rows.
-    singles = heapq.nsmallest(
-        ID_SAMPLE, texts, lambda text: crc32(ascii(text).encode())
+def _infer_templates(
+    column: Column, rows: np.ndarray, y: np.ndarray, found: Any, fits: np.ndarray
+) -> tuple[tuple[Template, ...], np.ndarray]:
+    """Return the numbers to read from common templates, and a mask of all that fit now.
+
+    A cell on many rows says all as a level, so only the rarer ones count. Their numbers may
+    be a part of an ID. So they are read only if they do not count up, and either have
+    decimals or thousands or say something about y.
+    """
+    cells = column.cells
+    counts = np.bincount(cells.rows, rows)
+    taken = np.zeros(len(counts), bool)
+    taken[counts > 0] = fits
+    rare = np.where((counts < MIN_COMMON_ROWS) & ~taken & ~cells.gaps, counts, 0)
+    if rare.sum() < max(MIN_COMMON_ROWS, MIN_RARE * counts[~taken & ~cells.gaps].sum()):
+        return (), fits
+    means = np.transpose([np.bincount(cells.rows, rows * target) for target in y.T])
+    means = means / np.maximum(counts, 1)[:, None]
+    decimal = found.decimal if isinstance(found, NumberFormat) else template_mark(cells)
+    by_template = split_templates(cells, decimal)
+    templates: list[Template] = []
+    for text in sorted(by_template, key=lambda t: (-rare[by_template[t][0]].sum(), t)):
+        places, numbers = by_template[text]
+        used = rare[places] > 0
+        if used.sum() < MIN_COMMON_ROWS or len(templates) >= MAX_TEMPLATE_NUMBERS:
+            continue
+        marked = any(re.search(r"\d[.,]\d", cells.texts[i]) for i in places[used][:100])
+        if any(
+            not _counts_up(own, counts[places[used]])
+            and (marked or _evidence(own, means[places[used]]) > TEMPLATE_EVIDENCE)
+            for own in numbers[used].T
+        ):
+            (varied,) = np.nonzero(np.ptp(numbers[counts[places] > 0], axis=0))
+            templates += [Template(text, place, decimal) for place in varied.tolist()]
+            taken[places] = True
+    return tuple(templates[:MAX_TEMPLATE_NUMBERS]), taken[counts > 0]
+
+
+def _counts_up(numbers: np.ndarray, counts: np.ndarray) -> bool:
+    """Recognise serial numbers: chance would repeat some of so many in so small a range."""
+    distinct = len(np.unique(numbers)) == counts.sum() and not (numbers % 1).any()
+    return bool(
+        np.ptp(numbers) == 0 or (distinct and len(numbers) ** 2 > 8 * np.ptp(numbers))
     )
-    if len({_DIGITS.sub("", text) for text in singles}) == 1:
-        return True
-    tokens = [
-        len(text) >= 8 and " " not in text and len(_DIGITS.findall(text)) > 1
-        for text in singles
-    ]
-    return len(set(map(len, singles))) == 1 and bool(np.mean(tokens) > 0.5)
+
+
+def _evidence(numbers: np.ndarray, y: np.ndarray) -> float:
+    """Return by how many standard errors y differs between bins of some numbers."""
+    n_bins = int(np.clip(len(numbers) // 10, 2, 8))
+    bins = np.searchsorted(np.quantile(numbers, np.arange(1, n_bins) / n_bins), numbers)
+    ranks = rankdata(y, axis=0)
+    ranks = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-30)
+    sums = np.array([np.bincount(bins, target) for target in ranks.T])
+    sizes = np.bincount(bins)
+    chi_square = np.max((sums**2 / sizes.clip(1)).sum(axis=1))
+    return float(-ndtri(chdtrc(max(np.count_nonzero(sizes) - 1, 1), chi_square)))
+
+
+def _sample(cells: Cells, counts: np.ndarray) -> list[str]:
+    """Return some of the values that have rows, whatever the order of those."""
+    texts = compress(cells.texts, counts)
+    return heapq.nsmallest(TEXT_SAMPLE, texts, lambda text: crc32(ascii(text).encode()))
+
+
+def _are_tags(cells: Cells, counts: np.ndarray, fits: np.ndarray) -> bool:
+    """Recognise cells that combine a few words, with one separator of any kind."""
+    if counts @ fits >= MIN_READ * counts.sum() or len(counts) <= MAX_FEW_VALUES:
+        return False
+    texts = _sample(cells, counts)
+    split = [WORDS.findall(text) for text in texts]
+    sizes = np.array(list(map(len, split)))
+    words = set(chain.from_iterable(split))
+    if np.mean(sizes > 1) < MIN_PHRASES or sizes.sum() < MIN_TAG_USES * len(words):
+        return False
+    # Numbers are tags only in lists of many lengths, and else are parts of a template.
+    n_numbers = [sum(map(str.isdigit, own)) for own in split]
+    if np.mean(n_numbers) < MIN_PHRASES:
+        return len(words) >= MIN_TAGS
+    separators = {gap for text in texts for gap in WORDS.split(text)[1:-1]}
+    return len(separators) <= 2 and np.ptp(np.quantile(n_numbers, [0.1, 0.9])) >= 2
+
+
+def _is_text(cells: Cells, counts: np.ndarray) -> bool:
+    """Say whether some values, given the rows of each, are made of words."""
+    if np.count_nonzero(counts) <= MAX_FEW_VALUES:
+        return False
+    texts = _sample(cells, counts)
+    if not mostly_single(counts[counts > 0], MIN_DISTINCT):
+        return bool(np.mean([bool(_PHRASE.search(t)) for t in texts]) >= MIN_PHRASES)
+    is_serial = len({re.sub(r"\d+", "", text) for text in texts}) == 1
+    mixed = [" " not in text and bool(re.search(r"\d\D+\d", text)) for text in texts]
+    is_hash = np.mean(mixed) > 0.5 and len(set(map(len, texts))) == 1
+    return not (is_serial or is_hash)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-MISSING = 0
+# The codes of a gap, and of a value that is no level. Neither moves when levels are added.
+MISSING, UNSEEN = 0, 2**24
 
 
 class Table(NamedTuple):
@@ -19,7 +20,7 @@ class Table(NamedTuple):
     numbers : ndarray or CSR array of shape (n_rows, n_numbers)
         It may be the user's own array. NaN is missing. Times are in seconds.
     codes : int32 ndarray of shape (n_rows, n_categories)
-        `MISSING`, or a level's place counted from 1. A larger code is an unseen level.
+        `MISSING`, `UNSEEN`, or a level's place counted from 1.
     texts : object ndarray of shape (n_rows, n_texts)
         Strings, of which the empty one is missing.
     """
@@ -63,12 +64,12 @@ def acts_dense(numbers: Any) -> bool:
     return small or not sparse.issparse(numbers)
 
 
-def each_column(numbers: Any, slots: Iterable[int]) -> Iterator[np.ndarray]:
+def each_column(numbers: Any, indices: Iterable[int]) -> Iterator[np.ndarray]:
     """Yield some columns, each of shape (n_rows,)."""
     if sparse.issparse(numbers):
         by_column = numbers.tocsc()
-        return (by_column[:, [slot]].toarray()[:, 0] for slot in slots)
-    return (numbers[:, slot] for slot in slots)
+        return (by_column[:, [index]].toarray()[:, 0] for index in indices)
+    return (numbers[:, index] for index in indices)
 
 
 def joined(parts: list[Any], axis: int) -> Any:

@@ -16,6 +16,7 @@ from onnx import ModelProto, helper
 from .. import __version__
 from .._estimators.base import BaseCasper
 from .._table.frames import as_table_like
+from .._table.numbers import Template
 from .._table.schema import Schema
 from ._graph import DOUBLE, ML_OPSET, STRING, STRING_OPSET, Graph, Tensor
 from ._levels import unnumbered
@@ -90,10 +91,18 @@ def to_onnx(
 def _default_inputs(schema: Schema) -> list[Tensor]:
     numbers = set(schema.number_columns.tolist())
     coded = {category.column: category for category in schema.categories}
-    words = [
-        bool(unnumbered(coded[j])) if j in coded else j not in numbers
-        for j in range(len(schema.names))
-    ]
+    numbers -= {
+        schema.number_columns[index]
+        for index, found in schema.formats.items()
+        if isinstance(found, Template)
+    }
+
+    def holds_words(j: int) -> bool:
+        if j in coded and not coded[j].partial and j not in schema.text_columns:
+            return bool(unnumbered(coded[j])) or not (j in numbers or coded[j].levels)
+        return j not in numbers
+
+    words = list(map(holds_words, range(len(schema.names))))
     if not (schema.named or any(words)):
         return [Tensor("X", DOUBLE, [None, len(words)])]
     pairs = zip(schema.names, words, strict=True)

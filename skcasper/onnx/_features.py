@@ -29,11 +29,11 @@ def encode(
     def values(name: str) -> str:
         step = encoder.steps[name]
         operation: Any = step.operation
-        if TEXTS in step.sources:
-            table.refuse(
-                step.columns[0],
-                "the model reads it as free text. Name it in categorical_features, or "
-                "drop it, and fit again.",
+        source = encoder.steps.get(step.sources[0])
+        if source and TEXTS in source.sources:
+            tokens = source.operation
+            return table.by_text(
+                step.columns[0], lambda texts: operation(tokens(texts))
             )
         if step.sources[0] not in TABLE_PARTS:
             return convert(operation, op, op.join(list(map(values, step.sources))))

@@ -18,12 +18,11 @@ from .._table.cells import Cells
 from .._table.numbers import NumberFormat
 from .._table.table import MISSING
 from ._graph import STRING_OPSET, Graph
+from ._numerals import BARE_NUMERAL, bare_numbers
 
 # Fills a value up to a fixed number of words.
 _FILLER = "\x01"
 _NOT_FOUND = -1
-# What Cast reads as `NumberFormat` does, given a decimal point.
-_PLAIN_NUMERAL = r" *[-+]?[0-9]{1,40}(\.[0-9]{0,40})? *"
 
 
 def _codes(category: Category, values: Iterable[Any]) -> np.ndarray:
@@ -103,24 +102,28 @@ def from_strings(op: Graph, category: Category, X: str) -> str:
 
 
 def as_numbers(
-    op: Graph, category: Category, spelling: NumberFormat, X: str, codes: str
+    op: Graph, category: Category, found: NumberFormat, X: str, codes: str
 ) -> str | None:
     """Return the numbers in a category's strings, if a graph can be trusted with them.
 
     It parses plain numerals, and knows others only as levels. So those must be a few
     exceptions, or new ones would be missed.
     """
-    numbers, _ = spelling.read(Cells.of(list(category.levels)))
-    plain = [bool(re.fullmatch(_PLAIN_NUMERAL, level)) for level in category.levels]
+    numbers, _ = found.read(Cells.of(list(category.levels)))
+    plain = [bool(re.fullmatch(BARE_NUMERAL, level)) for level in category.levels]
     n_others = np.count_nonzero(~np.isnan(numbers) & ~np.array(plain, bool))
-    parses = op.opset >= STRING_OPSET and spelling.decimal == "." and spelling.is_bare
-    if category.partial or n_others > MAX_CLOSED_LEVELS or not parses:
+    parses = op.opset >= STRING_OPSET and found.decimal == "." and found.is_bare
+    if n_others > MAX_CLOSED_LEVELS or not parses:
         return None
-    matches = op("RegexFullMatch", X, pattern=_PLAIN_NUMERAL)
-    parsed = op.cast(op("Where", matches, X, np.array("NaN")))
+    parsed = bare_numbers(op, X)
     return op.at_gaps(
-        parsed, op("Gather", np.r_[np.nan, numbers, np.nan], codes), parsed
+        parsed, by_level(op, np.r_[np.nan, numbers, np.nan], codes), parsed
     )
+
+
+def by_level(op: Graph, table: np.ndarray, codes: str) -> str:
+    """Return rows of a table whose first is that of a gap, and last that of no level."""
+    return op("Gather", table, op("Min", codes, len(table) - 1))
 
 
 def _spellings(category: Category) -> list[str]:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from onnx import TensorProto
 
-from .._table.categories import Category
+from .._table.categories import OTHER, Category, Ranks
 from .._table.dates import TimeFormat
-from .._table.numbers import NumberFormat
+from .._table.inference import MIN_PHRASES
+from .._table.numbers import NumberFormat, Template
 from .._table.schema import Schema
+from .._table.table import MISSING, UNSEEN
 from . import _levels
 from ._dates import wall_clock
-from ._graph import DOUBLE, INT64, STRING, Graph, Tensor
+from ._graph import DOUBLE, INT64, STRING, STRING_OPSET, Graph, Tensor
+from ._numerals import template_numbers
 
 _FLOATS = TensorProto.FLOAT16, TensorProto.FLOAT, DOUBLE
 # Booleans may come as strings.
@@ -40,7 +45,9 @@ class GraphTable:
         self._op, self.schema = op, schema
         self._inputs = _match(op, schema, variables)
         self._source = {j: given for given in self._inputs for j in given.columns}
-        self._converted: dict[int, str] = {}
+        self._places = {c.column: place for place, c in enumerate(schema.categories)}
+        self._warned: set[int] = set()
+        self._converted: dict[int, str | None] = {}
         self._codes: dict[int, str] = {}
 
     @cached_property
@@ -50,17 +57,50 @@ class GraphTable:
         n_rows = op("Gather", op("Shape", self._inputs[0].name), [0])
         return op("Expand", 1.0, op("Concat", n_rows, [1], axis=0))
 
-    def numbers(self, slots: Sequence[int] | np.ndarray) -> str:
-        """Return some slots in float64, with the shape (n_rows, n_slots)."""
-        parts, held = self._plain[0].copy(), self._plain[1].copy()
-        columns = self.schema.number_columns[slots].tolist()
-        for slot, j in zip(map(int, slots), columns, strict=True):
-            if converted := self._converted.get(slot) or self._convert(slot, j):
-                self._converted[slot] = converted
+    def numbers(self, indices: Sequence[int] | np.ndarray) -> str:
+        """Return some numbers in float64, with the shape (n_rows, n_indices)."""
+        parts, held = self._plain[0].copy(), self._plain[1]
+        places, chosen = {j: place for place, j in enumerate(held)}, []
+        for index in map(int, indices):
+            if converted := self._number(index):
+                chosen.append(len(held) + len(parts) - len(self._plain[0]))
                 parts.append(converted)
-                held.append(j)
-        places = {j: place for place, j in enumerate(held)}
-        return self._op.columns(self._op.join(parts), [places[j] for j in columns])
+            else:
+                chosen.append(places[self.schema.number_columns[index]])
+        return self._op.columns(self._op.join(parts), chosen)
+
+    def _number(self, index: int) -> str | None:
+        if index not in self._converted:
+            self._converted[index] = self._convert(
+                index, self.schema.number_columns[index]
+            )
+        return self._converted[index]
+
+    def by_text(self, j: int, function: Callable[[np.ndarray], np.ndarray]) -> str:
+        """Return a function of the texts of a column of tags, given them by its levels."""
+        place = self._places.get(j)
+        levels = () if place is None else self.schema.categories[place].levels
+        if place is None or sum(" " in text for text in levels) >= MIN_PHRASES * len(
+            levels
+        ):
+            self.refuse(
+                j,
+                "the model reads it as free text. Name it in categorical_features, or "
+                "drop it, and fit again.",
+            )
+        if j not in self._warned:
+            self._warned.add(j)
+            warnings.warn(
+                f"The graph knows the words in column {self.schema.names[j]!r} only for "
+                f"its {len(levels)} levels, and differs from predict on other cells. To "
+                "make both agree, name it in categorical_features and fit again.",
+                UserWarning,
+                stacklevel=2,
+            )
+        texts = np.array(["", *levels, ""], object)[:, None]
+        table = function(texts.repeat(len(self.schema.text_columns), axis=1))
+        codes = self._op("Reshape", self._coded(place), [-1])
+        return _levels.by_level(self._op, table.astype(float), codes)
 
     def codes(self, places: np.ndarray) -> str:
         """Return some categories' codes in float64, with the shape (n_rows, n_places)."""
@@ -99,56 +139,76 @@ class GraphTable:
         name, _, columns = self._source[j]
         return name if len(columns) == 1 else self._op.columns(name, [columns.index(j)])
 
-    def _convert(self, slot: int, j: int) -> str | None:
-        """Return a slot's numbers, unless they are those of its input."""
+    def _convert(self, index: int, j: int) -> str | None:
+        """Return a number's values, unless they are those of its input."""
         dtype = self._dtype(j)
-        spelling = self.schema.formats.get(slot)
-        if isinstance(spelling, TimeFormat):
-            return self._read_times(j, spelling)
-        return self._read_numerals(j, spelling) if dtype == STRING else None
+        found = self.schema.formats.get(index)
+        if isinstance(found, TimeFormat):
+            return self._read_times(j, found)
+        if isinstance(found, Ranks):
+            ranks = np.r_[np.nan, 1 : found.n_levels + 1, np.nan]
+            return _levels.by_level(self._op, ranks, self._coded(self._places[j]))
+        if isinstance(found, Template):
+            return self._read_template(j, found)
+        return self._read_numerals(index, j, found) if dtype == STRING else None
 
-    def _read_numerals(self, j: int, spelling: NumberFormat | None) -> str:
+    def _read_template(self, j: int, template: Template) -> str:
+        if self._dtype(j) != STRING:  # a bare number has none of the other templates
+            return self._op("Mul", self.ones, np.nan)
+        if self._op.opset < STRING_OPSET:
+            self.refuse(j, f"reading the {template} needs opset {STRING_OPSET}.")
+        return template_numbers(self._op, template, self._column(j))
+
+    def _read_numerals(self, index: int, j: int, found: NumberFormat | None) -> str:
         """Return the numbers of a column that is also a category, as "7" beside ">20"."""
-        slot = self.schema.number_columns.tolist().index(j)
-        if not spelling and set(self.schema.ranges[:, slot]) <= {0, 1}:
+        if not found and set(self.schema.ranges[:, index]) <= {0, 1}:
             codes = _levels.from_strings(self._op, _TRUTH, self._column(j))
-            return self._op("Gather", np.array([np.nan, 0, 1, np.nan]), codes)
-        for place, category in enumerate(self.schema.categories):
-            if category.column == j and spelling:
-                args = category, spelling, self._column(j), self._coded(place)
-                if numbers := _levels.as_numbers(self._op, *args):
-                    return numbers
+            return _levels.by_level(self._op, np.array([np.nan, 0, 1, np.nan]), codes)
+        place = self._places.get(j)
+        if found and place is not None and not self.schema.categories[place].partial:
+            args = self.schema.categories[place], found, self._column(j)
+            if numbers := _levels.as_numbers(self._op, *args, self._coded(place)):
+                return numbers
         self.refuse(
             j,
             "the model reads numbers from it, but its input holds strings. Convert it to "
             "numbers, for fit and for the export, or name it in categorical_features.",
         )
 
-    def _read_times(self, j: int, clock: TimeFormat) -> str | None:
+    def _read_times(self, j: int, time_format: TimeFormat) -> str | None:
         dtype = self._dtype(j)
-        dated = clock.kind == "date"
+        dated = time_format.kind == "date"
         if dtype == STRING:
             since = " since 1970" * dated
-            self.refuse(j, f"give its {clock.kind}s as seconds{since}, not as strings.")
+            self.refuse(
+                j, f"give its {time_format.kind}s as seconds{since}, not as strings."
+            )
         if dated and dtype in _FLOATS and dtype != DOUBLE:
             self.refuse(j, "give its seconds in float64, as float32 is a minute out.")
-        if len(clock.offsets) > 1:
+        if len(time_format.offsets) > 1:
             self.refuse(
                 j,
                 "its dates have several offsets from UTC, so seconds do not tell the time "
                 "of day. Convert them to one named zone, and fit again.",
             )
-        if not (clock.zone or clock.offsets):
+        if not (time_format.zone or time_format.offsets):
             return None
-        return wall_clock(self._op, clock, self._op.cast(self._column(j)))
+        return wall_clock(self._op, time_format, self._op.cast(self._column(j)))
 
     def _read_category(self, place: int) -> str:
         op = self._op
         category = self.schema.categories[place]
         j = category.column
         if (dtype := self._dtype(j)) == STRING:
+            if OTHER in category.levels:
+                return self._read_exceptions(category)
             return _levels.from_strings(op, category, self._column(j))
-        if levels := _levels.unnumbered(category):
+        own = np.flatnonzero(self.schema.number_columns == j).tolist()
+        # Numbers can stand for all but the exceptions among numbers or times.
+        numeric = own and not isinstance(self.schema.formats.get(own[0]), Template)
+        if not (numeric and category.partial) and (
+            levels := _levels.unnumbered(category)
+        ):
             self.refuse(
                 j,
                 f"it has categories such as {levels[0][:40]!r}, but its input holds "
@@ -157,6 +217,18 @@ class GraphTable:
         if dtype in _FLOATS:
             return _levels.from_floats(op, category, op.cast(self._column(j)))
         return _levels.from_integers(op, category, op.cast(self._column(j), INT64))
+
+    def _read_exceptions(self, category: Category) -> str:
+        """Return the codes of strings, which are no exception if they have a number."""
+        op, j = self._op, category.column
+        indices = np.flatnonzero(self.schema.number_columns == j).tolist()
+        gaps = op.cast(op("IsNaN", self.numbers(indices)), INT64)
+        unread = op("MatMul", gaps, np.ones((len(indices), 1), int))
+        other = op("Where", op("Equal", unread, len(indices)), category.other, MISSING)
+        codes = _levels.from_strings(
+            op, replace(category, partial=False), self._column(j)
+        )
+        return op("Where", op("Equal", codes, UNSEEN), other, codes)
 
 
 def _match(op: Graph, schema: Schema, variables: Sequence[Tensor]) -> list[Input]:

@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-from skcasper._table.schema import Schema
+from reading import fit_schema
 
 NAN = np.nan
 
@@ -13,7 +12,7 @@ def frame(cells):
 
 
 def read(fitted, given=None):
-    schema = Schema.fit(frame(fitted))
+    schema = fit_schema(frame(fitted))
     return schema.read(frame(fitted if given is None else given)).numbers[:, 0]
 
 
