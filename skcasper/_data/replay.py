@@ -132,8 +132,12 @@ class Replay:
         """
         if not self.cells:
             return schema, self
-        parts = [self.numbers, self.y, *self.cells.values()]
-        rows = count_rows(parts, self.weight)
+        # Another pass over the stream must not turn IDs or notes into levels.
+        read = {*schema.number_columns.tolist(), *(c.column for c in schema.categories)}
+        copies = self.cells.keys() <= read or not self.numbers.shape[1]
+        rows = count_rows(
+            [self.numbers], [self.y, *self.cells.values()], self.weight, copies
+        )
         declared = {c.column for c in schema.categories if c.declared}
         fresh = {
             j: cells
@@ -157,7 +161,7 @@ class Replay:
             header = Header(tuple(schema.names[j] for j in fresh), named=False)
             X = Columns(np.column_stack(list(fresh.values())), header)
             final = len(rows) > self.capacity
-            part = Schema.fit(X, y=self.y, final=final, rows=rows)
+            part = Schema.fit_read(X, y=self.y, final=final, rows=rows)
             schema, table = _spliced(schema, table, *part, list(fresh))
         return schema, replace(self, **table._asdict())
 

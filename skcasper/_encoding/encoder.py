@@ -20,6 +20,7 @@ from .._table.numbers import Template
 from .._table.schema import Schema
 from .._table.table import Table, joined
 from .operations import Operation
+from .text import Tokens
 
 # Rows are read, and their texts cut up, in chunks of this many.
 CHUNK_ROWS = 9600
@@ -166,8 +167,13 @@ class Encoder:
         ]
         return np.cumsum(starts, dtype=np.int32) - 1 if starts else None
 
-    def tiles(self, chunk: Table, designs: Collection[str]) -> Iterator[dict[str, Any]]:
-        """Cut a chunk into tiles. Texts are read first, as that costs less for many."""
+    def tiles(
+        self, chunk: Table, designs: Collection[str], levels: bool = True
+    ) -> Iterator[dict[str, Any]]:
+        """Cut a chunk into tiles. Texts are read first, as that costs less for many.
+
+        Without ``levels``, the tokens of texts are taken not to be needed.
+        """
         any_sparse = any(self.designs[name].sparse for name in designs)
         height = SPARSE_TILE_ROWS if any_sparse else TILE_ROWS
         known = parts_of(chunk)
@@ -175,7 +181,9 @@ class Encoder:
             yield known
             return
         for name, step in self.only(designs).steps.items():
-            if TEXTS in step.sources:
+            if TEXTS in step.sources and (
+                levels or not isinstance(step.operation, Tokens)
+            ):
                 self.values(name, known)
         for rows in gen_batches(chunk.n_rows, height):
             yield {name: values[rows] for name, values in known.items()}
@@ -197,9 +205,11 @@ class Encoder:
             else np.empty((n_rows, len(self.columns(name))), np.float32)
             for name in designs
         }
-        chunks = _chunks(tables)
+        chunks = chunks_of(tables)
         start = 0
-        for known in (tile for chunk in chunks for tile in self.tiles(chunk, designs)):
+        for known in (
+            tile for chunk in chunks for tile in self.tiles(chunk, designs, False)
+        ):
             height = len(known[CODES])
             for name in skipped:
                 known[name] = np.zeros((height, len(self.steps[name].columns)), "f")
@@ -224,7 +234,7 @@ class Encoder:
     ) -> dict[str, Any]:
         """Like `encode`, for the result of `levels`. Designs share what is the same."""
         first = {self.designs[name].levels: name for name in designs}
-        chunks = [self.levels(parts_of(c), first.values()) for c in _chunks(tables)]
+        chunks = [self.levels(parts_of(c), first.values()) for c in chunks_of(tables)]
         whole = {name: joined([c[name] for c in chunks], axis=0) for name in chunks[0]}
         pairs = ((name, first[self.designs[name].levels]) for name in designs)
         return {name: whole[twin] for name, twin in pairs if twin in whole}
@@ -321,5 +331,6 @@ def traced(
     return Step(operation, sources, columns, names, signs, **options)
 
 
-def _chunks(tables: Sequence[Table]) -> Iterator[Table]:
+def chunks_of(tables: Sequence[Table]) -> Iterator[Table]:
+    """Yield the rows of some tables, `CHUNK_ROWS` at a time."""
     return (t.take(rows) for t in tables for rows in gen_batches(t.n_rows, CHUNK_ROWS))

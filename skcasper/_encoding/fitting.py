@@ -27,7 +27,7 @@ from .. import _tuning as tuning
 from .._data.folds import Folds
 from .._engine.statistics import Distribution
 from .._table.schema import Schema
-from .._table.table import Table, each_column
+from .._table.table import Table, each_column, joined
 from .calendar import fit_calendar
 from .categorical import (
     code_evidence,
@@ -46,6 +46,7 @@ from .encoder import (
     Design,
     Encoder,
     Step,
+    chunks_of,
     parts_of,
     traced,
 )
@@ -65,7 +66,7 @@ from .numeric import (
     without_room,
 )
 from .operations import Lookup, Operation, Ramp, SignedLog
-from .text import fit_text, fit_tokens
+from .text import fit_text, fit_text_effect, fit_tokens
 
 # A column's distribution is summarised by this many values. Correlations are learnt on as
 # many rows, codes are looked for on half of them, and text's directions on a quarter.
@@ -118,8 +119,12 @@ class EncoderFitter:
     def fit(self) -> Encoder:
         """Learn the steps from the rows that networks may train on."""
         self._add_numbers(self._add_sparse(self._add_indicators()))
-        texts = [] if self.detailed else self._add_directions()
-        tokens = self._add_tokens() if self.detailed else []
+        indices = range(self.table.texts.shape[1])
+        texts, tokens = (
+            [f"{kind} {i}" for i in indices] for kind in ("text", "tokens")
+        )
+        for index in indices:
+            (self._add_tokens if self.detailed else self._add_directions)(index)
         self._add_target_encodings()
         if self.schema.complete:
             every = np.arange(self.table.numbers.shape[1])
@@ -315,22 +320,22 @@ class EncoderFitter:
         self._add("indicators", indicators, "pooled", labels=labels)
         return len(labels)
 
-    def _add_tokens(self) -> list[str]:
-        some = self.table.texts[self.rows[:SAMPLE_ROWS]]
-        names = [f"tokens {index}" for index in range(some.shape[1])]
-        for index, name in enumerate(names):
-            if found := fit_tokens(some, index):
-                self._add(name, found, TEXTS, labels=" text")
-        return names
+    def _add_tokens(self, index: int) -> None:
+        """Add a text's tokens, which get vectors, and its target encoding."""
+        if not (tokens := fit_tokens(self.table.texts[self.rows[:SAMPLE_ROWS]], index)):
+            return
+        self._add(f"tokens {index}", tokens, TEXTS, labels=" text")
+        amounts = joined(
+            [tokens(chunk.texts) for chunk in chunks_of(self.tables)], axis=0
+        )
+        effect, versions = fit_text_effect(amounts, self.targets, self.folds)
+        self.versions[f"text {index}"] = versions
+        self._add(f"text {index}", effect, f"tokens {index}", labels=" effect")
 
-    def _add_directions(self) -> list[str]:
-        some = self.table.texts[self.rows[: SAMPLE_ROWS // 4]]
-        names = [f"text {index}" for index in range(some.shape[1])]
-        for index, name in enumerate(names):
-            if found := fit_text(some, index):
-                self._add(f"grams {index}", found[0], TEXTS, labels=" text")
-                self._add(name, found[1], f"grams {index}", suffix=" {}")
-        return names
+    def _add_directions(self, index: int) -> None:
+        if found := fit_text(self.table.texts[self.rows[: SAMPLE_ROWS // 4]], index):
+            self._add(f"grams {index}", found[0], TEXTS, labels=" text")
+            self._add(f"text {index}", found[1], f"grams {index}", suffix=" {}")
 
     def _add_target_encodings(self) -> None:
         """Encode the categories of many levels, and the numbers that act as codes."""

@@ -1,4 +1,8 @@
-"""Encode free text: as tokens that get trained vectors, or as fixed directions."""
+"""Encode free text and tags.
+
+The default gives a text's tokens trained vectors, and a target encoding as it does levels.
+The published variants, and models of format 2, read fixed directions of its n-grams.
+"""
 
 from __future__ import annotations
 
@@ -13,16 +17,31 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from .. import _tuning as tuning
+from .._data.folds import Folds
 from .._engine.network import MUTED
 from .._engine.statistics import MAX_RANGE
 from .._table.cells import Cells
 from .._table.tokens import N_KINDS, tokenize
 from .operations import Linear, Operation
 
+# The evidence is the mean score on 12 columns of words, Chinese, Thai, tags and titles.
+# The commonest tokens get a vector each. Twice as many gained nothing.
 MAX_TOKENS = 2**13
+# What a word, a pair and an n-gram count for. Words alone lose 5% on real titles.
 KIND_WEIGHTS = np.array([1, 0.5, 0.3])
-TOKEN_ROWS = 10
-TOKEN_SCALE = 1.0
+# A token that a text repeats counts for this power of its number. 0 loses up to 6%.
+REPEAT_POWER = 0.75
+# Longer texts than this quantile are scaled down to it. At 0.3, tags lose 2 to 4%.
+LENGTH_QUANTILE = 0.95
+# The ridge of the target encoding, for texts of unit length. 1 loses up to 4%.
+TEXT_RIDGE = 0.3
+# The root mean square of the target encoding. 0.2 to 0.5 score alike, and 1 a little worse.
+EFFECT_SPREAD = 0.3
+# Its time is bounded: by iterations, and by the tokens times the targets that it sees.
+MAX_ITERATIONS, MAX_PRODUCTS = 30, 2**21
+# It stops when an iteration gains less than this share of the held-out loss.
+MIN_ITERATION_GAIN = 0.002
+
 # Hashing keeps the training text out of a stored model. These options are in its format.
 _HASHER = HashingVectorizer(
     analyzer="char_wb",
@@ -35,7 +54,7 @@ _HASHER = HashingVectorizer(
 
 @dataclass(frozen=True)
 class Tokens(Operation):
-    """The amounts of the known tokens in one text, as a CSR array.
+    """The TF-IDF of the known tokens in one text, as a CSR array.
 
     Attributes
     ----------
@@ -54,7 +73,7 @@ class Tokens(Operation):
 
     def __call__(self, x: Any, dtype: DTypeLike = float) -> Any:
         _, found, rows, _ = tokenize(x[:, self.source], self.hashes)
-        found.data = self.amounts[found.indices]
+        found.data = found.data**REPEAT_POWER * self.amounts[found.indices]
         norms = np.sqrt(found.power(2).sum(axis=1))
         found.data /= np.maximum(norms / self.length, 1).repeat(np.diff(found.indptr))
         return found[rows]
@@ -66,25 +85,100 @@ class Tokens(Operation):
 def fit_tokens(texts: np.ndarray, source: int) -> Tokens | None:
     """Choose the tokens of a column that get vectors, unless its texts share none."""
     hashes, counts, rows, shared = tokenize(texts[:, source])
-    present = counts.sign()
-    n_rows = np.bincount(rows) @ present
-    worth = n_rows * KIND_WEIGHTS[hashes % N_KINDS]
-    worth *= shared & (n_rows >= tuning.MIN_VECTOR_ROWS) & (n_rows < len(rows))
-    kept = np.sort(
-        np.argsort(-worth, kind="stable")[: min(MAX_TOKENS, np.count_nonzero(worth))]
+    n_rows = np.bincount(rows) @ counts.sign()
+    weights = KIND_WEIGHTS[hashes % N_KINDS]
+    (kept,) = np.nonzero(
+        shared & (n_rows >= tuning.MIN_VECTOR_ROWS) & (n_rows < len(rows))
     )
     if not len(kept):
         return None
-    hashes, n_rows = hashes[kept], n_rows[kept]
-    amounts = np.sqrt(n_rows / (n_rows + TOKEN_ROWS)) * KIND_WEIGHTS[hashes % N_KINDS]
-    amounts *= (1 + np.log(len(rows) / n_rows)) ** IDF
-    norms = np.sqrt(present[:, kept] @ amounts**2)[rows]
-    typical, longest = np.quantile(norms[norms > 0], [0.5, QUANT])
-    scale = TOKEN_SCALE / typical
-    return Tokens(source, hashes, (amounts * scale).astype("f"), float(longest * scale))
+    kept = np.sort(
+        kept[np.argsort(-(n_rows * weights)[kept], kind="stable")[:MAX_TOKENS]]
+    )
+    amounts = weights[kept] * (1 + np.log(len(rows) / n_rows[kept]))
+    norms = np.sqrt(counts[:, kept].power(2 * REPEAT_POWER) @ amounts**2)[rows]
+    typical, longest = np.quantile(norms[norms > 0], [0.5, LENGTH_QUANTILE]).tolist()
+    return Tokens(
+        source, hashes[kept], (amounts / typical).astype("f"), longest / typical
+    )
 
 
-IDF, QUANT = 0.5, 0.95
+def fit_text_effect(X: Any, y: np.ndarray, folds: Folds) -> tuple[Linear, np.ndarray]:
+    """Return the target encoding of a text: a ridge regression on its tokens.
+
+    Parameters
+    ----------
+    X : CSR array of shape (n_rows, n_tokens)
+    y : ndarray of shape (n_rows, n_targets)
+    folds : Folds
+
+    Returns
+    -------
+    effect : Linear
+    versions : float32 ndarray of shape (1 + n_networks, n_rows, n_targets)
+        As in `fit_target_encoding`.
+    """
+    most = int(MAX_PRODUCTS * X.shape[0] / (X.nnz * y.shape[1])) + 1
+    rows = folds.train[-1][:most]
+    weight = folds.weight[rows] / folds.weight[rows].mean()
+    some, centre = X[rows], (weight @ X[rows] / len(rows)).astype("f")
+    trained = np.array([np.isin(rows, own) for own in (rows, *folds.train[:-1])])
+    # A regression for each version and part, which has the version's other parts.
+    inside = folds.parts[rows] == np.arange(tuning.N_PARTS)[:, None]
+    masks = (trained[:, None] & ~inside).reshape(-1, len(rows)).T
+    coefs = _ridges(
+        some, centre, y[rows], masks * weight[:, None], inside.T * weight[:, None]
+    )
+    coefs = coefs.reshape(len(coefs), len(trained), tuning.N_PARTS, -1)
+
+    def effects(X: Any, coef: np.ndarray) -> np.ndarray:
+        return X @ coef - centre @ coef
+
+    versions = np.array(
+        [effects(X, coef) for coef in coefs.mean(axis=2).swapaxes(0, 1)]
+    )
+    for part, (places,) in enumerate(map(np.nonzero, inside)):
+        own = some[places]
+        for version, kept in enumerate(trained[:, places]):
+            crossed = effects(own, coefs[:, version, part])
+            versions[version, rows[places[kept]]] = crossed[kept]
+    scale = EFFECT_SPREAD / (np.sqrt(np.mean(versions[0, rows] ** 2)) or 1.0)
+    final = (coefs[:, 0].mean(axis=1) * scale).astype("f")
+    return Linear(final, -centre @ final), (versions * scale).astype("f")
+
+
+def _ridges(
+    X: Any, centre: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> np.ndarray:
+    """Solve a ridge regression for each column of weights in ``train``, and each target.
+
+    Conjugate gradients stop when the first ones cease to gain on the rows of ``test``,
+    which suits the shrinkage to the noise. The result's axes are tokens, columns, targets.
+    """
+    shape = (-1, train.shape[1], y.shape[1])
+    means = train.T @ y / train.sum(axis=0).clip(1e-30)[:, None]
+    errors = (y[:, None] - means).astype("f").reshape(len(y), -1)
+    train, test = (w.astype("f").repeat(y.shape[1], axis=1) for w in (train, test))
+    coefs = direction = np.zeros((X.shape[1], train.shape[1]), "f")
+    before, least = np.float32(np.inf), np.inf
+    for iteration in range(MAX_ITERATIONS):
+        weighted = errors * train
+        slope = (
+            X.T @ weighted - centre[:, None] * weighted.sum(axis=0) - TEXT_RIDGE * coefs
+        )
+        size = np.square(slope).sum(axis=0) + np.float32(1e-20)
+        direction, before = slope + size / before * direction, size
+        change = X @ direction - centre @ direction
+        curve = (train * change**2).sum(axis=0) + TEXT_RIDGE * np.square(direction).sum(
+            axis=0
+        )
+        step = size / (curve + np.float32(1e-20))
+        errors -= step * change
+        loss = np.sum(test * errors[:, : test.shape[1]] ** 2)
+        if iteration and loss > (1 - MIN_ITERATION_GAIN) * least:
+            break
+        coefs, least = coefs + step * direction, loss
+    return coefs.reshape(shape)
 
 
 def _count_grams(texts: np.ndarray) -> tuple[Any, Any]:
@@ -116,7 +210,7 @@ def _keep(counts: Any, grams: np.ndarray) -> Any:
 
 @dataclass(frozen=True)
 class TfIdf(Operation):
-    """The TF-IDF of one text's character 3- and 4-grams, as a CSR array.
+    """The REPEAT_POWER-IDF of one text's character 3- and 4-grams, as a CSR array.
 
     Attributes
     ----------

@@ -59,8 +59,8 @@ def read_samples(
         groups = None if groups is None else check_groups(groups, len(y))
         named = settings.categorical_features
         if schema is None:
-            schema, table = Schema.fit(
-                X, weight, y, named, variant.reads_untouched, final
+            schema, table = Schema.fit_read(
+                X, weight, named, variant.reads_untouched, y, final
             )
             if settings.verbose:
                 _print("\n".join(map(": ".join, schema.describe().items())))

@@ -133,10 +133,13 @@ class Category:
         new = self.codes(cells) == self.unseen
         if self.declared:
             known = {text.removesuffix(".0") for text in self.levels}
-            new |= [
-                _is_numeral(v) and v.removesuffix(".0") not in known
-                for v in cells.values
-            ]
+            new |= np.array(
+                [
+                    _is_numeral(v) and v.removesuffix(".0") not in known
+                    for v in cells.values
+                ],
+                bool,
+            )
         if self.exact:
             recurring = compress(cells.values, new & (counts > 1))
             late = tuple(sorted(set(map(_exact_key, recurring))))

@@ -221,7 +221,7 @@ class TimeParser:
         """Read the values. Without an ``order``, each date has to show its own."""
         if kind != "date":
             # "25:10" may follow a fit on times that all looked like times of day.
-            spans = np.where(np.isnan(self._times), self._durations, self._times)
+            spans = np.fmin(self._times, self._durations)
             return Times(kind, spans, np.full(len(spans), np.nan))
         seconds: Any = (
             self._dates[ORDERS.index(order)] if order else np.fmin.reduce(self._dates)

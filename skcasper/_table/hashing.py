@@ -10,31 +10,39 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .categories import MIN_COMMON_ROWS
 from .cells import Cells
 
 # Rows are hashed this many values at a time, which stay in the cache.
 HASHED_VALUES = 2**16
 # The multiplier of Fibonacci hashing.
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-# Up to this many distinct rows may be a price list, whose copies count.
+# Up to this many distinct rows may be a price list, whose items recur.
 MAX_ITEMS = 100
+# Resampling gives a row up to this many copies on average. More are what the data is like.
+MAX_RESAMPLED = 2
 
 
-def count_rows(parts: Sequence[Any], weight: np.ndarray) -> np.ndarray:
+def count_rows(
+    numbers: list[Any], others: list[Any], weight: np.ndarray, copies: bool = True
+) -> np.ndarray:
     """Return how many rows each row of some matrices counts for when types are inferred.
 
     Copies and weights would make an ID look like a level, so a distinct row counts once.
-    The exception is a short list of items, most of which come many times.
+    But rows do recur where ``numbers`` hardly tell them apart, and many ``copies`` then
+    count. So do the whole weights of a short list of items that has no numbers.
     """
     (rows,) = np.nonzero(weight)
-    _, firsts, items = np.unique(hash_rows(parts)[rows], True, True)
+    by_numbers = hash_rows(numbers)[rows]
+    firsts = rows[np.unique(by_numbers * GOLDEN + hash_rows(others)[rows], True)[1]]
+    n_patterns = len(np.unique(by_numbers))
     ratios = weight / weight[rows].min()
-    copies = ratios.round()
-    common = np.median(np.bincount(items, copies[rows])) >= MIN_COMMON_ROWS
-    if common and len(firsts) <= MAX_ITEMS and np.allclose(ratios, copies, 0, 1e-6):
-        return copies
-    return np.bincount(rows[firsts], minlength=len(weight)).astype(float)
+    whole = np.allclose(ratios, ratios.round(), 0, 1e-6)
+    if whole and n_patterns == 1 and len(firsts) <= MAX_ITEMS:
+        return ratios.round()
+    recur = (
+        copies and n_patterns <= MAX_ITEMS and len(rows) > MAX_RESAMPLED * len(firsts)
+    )
+    return np.bincount(rows if recur else firsts, minlength=len(weight)).astype(float)
 
 
 def hash_rows(parts: Sequence[Any]) -> np.ndarray:

@@ -133,8 +133,8 @@ def infer_type(
         return ColumnType((None,))
 
     filled = np.where(cells.gaps, 0, counts)
-    parsed = not (named or column.has_lists) and filled.any()
-    parsed = parsed and len(cells.shapes) <= MAX_SHAPES
+    tried = filled.any() and not (named or column.has_lists)
+    parsed = tried and len(cells.shapes) <= MAX_SHAPES
     found, fits, codes = None, np.zeros(len(counts), bool), True
     if parsed:
         found, fits, codes = _infer_format(column, cells, filled, final)
@@ -189,7 +189,12 @@ def _infer_format(
         timed, shares, MIN_TIMES
     ):
         # Beside "1:33:03", "12:55" may be minutes or hours.
-        if kind != "date" and {1, 2} <= {shape.count(":") for shape in cells.shapes}:
+        mixed = {1, 2} <= {shape.count(":") for shape in cells.shapes}
+        if (
+            mixed
+            and kind != "date"
+            and (kind == "duration" or "0:00:00" in cells.shapes)
+        ):
             return nothing
         try:
             order = parser.find_order(column.name) if kind == "date" else ""
@@ -318,7 +323,8 @@ def _are_tags(cells: Cells, counts: np.ndarray, fits: np.ndarray) -> bool:
     if np.mean(n_numbers) < MIN_PHRASES:
         return len(words) >= MIN_TAGS
     separators = {gap for text in texts for gap in WORDS.split(text)[1:-1]}
-    return len(separators) <= 2 and np.ptp(np.quantile(n_numbers, [0.1, 0.9])) >= 2
+    low, high = np.quantile(n_numbers, [0.1, 0.9]).tolist()
+    return len(separators) <= 2 and high - low >= 2
 
 
 def _is_text(cells: Cells, counts: np.ndarray) -> bool:

@@ -61,13 +61,18 @@ class Schema:
     complete: bool = False
 
     @classmethod
-    def fit(
+    def fit(cls, X: Any, *args: Any, **options: Any) -> Schema:
+        """Like `fit_read`, without the table."""
+        return cls.fit_read(X, *args, **options)[0]
+
+    @classmethod
+    def fit_read(
         cls,
         X: Any,
         weight: np.ndarray | None = None,
-        y: np.ndarray | None = None,
         categorical: Any = "from_dtype",
         complete: bool = False,
+        y: np.ndarray | None = None,
         final: bool = True,
         rows: np.ndarray | None = None,
     ) -> tuple[Schema, Table]:
@@ -130,7 +135,9 @@ class Schema:
         indices = self._indices.get(j)
         if not indices or np.isnan(self.ranges[0, indices[0]]):
             found = infer_type(column, j, rows, final=bool(indices))
-            return found if indices else found._replace(numbers=())
+            if not indices:
+                return found._replace(numbers=())
+            return found if found.numbers else found._replace(lenient=True)
         if column.typed is not None:
             return ColumnType()
         cells, unread = column.cells, self._numbers_of(j, column)[1]
@@ -208,13 +215,14 @@ class Schema:
         for j, own in types.items():
             pairs = zip(self._indices.get(j, ()), own.numbers, strict=False)
             formats |= {index: found for index, found in pairs if found}
+        lenient = {*self.lenient} - {j for j in types if types[j].numbers}
         categories = [own.category for own in types.values() if own.category]
         return replace(
             self,
             categories=(*self.categories, *categories),
             text_columns=(*self.text_columns, *(j for j in types if types[j].text)),
             formats=formats,
-            lenient=(*self.lenient, *(j for j in types if types[j].lenient)),
+            lenient=tuple(sorted(lenient | {j for j in types if types[j].lenient})),
         )
 
     def _seeing(self, columns: Columns, rows: np.ndarray) -> tuple[Schema, Table]:
@@ -339,12 +347,15 @@ def _row_counts(
     spelt = np.flatnonzero(named | ~columns.plain).tolist()
     if all(columns[j].typed is not None and not named[j] for j in spelt):
         return 1.0 * (weight > 0)
-    parts = [columns.numbers(np.flatnonzero(columns.plain), {})]
+    numbers = [columns.numbers(np.flatnonzero(columns.plain & ~named), {})]
+    others = [] if y is None else [y]
     for j in spelt:
         typed = columns[j].typed
-        values = typed.seconds if isinstance(typed, Times) else typed
-        parts.append((columns[j].cells.rows if values is None else values)[:, None])
-    return count_rows(parts + ([] if y is None else [y]), weight)
+        if typed is None or named[j]:
+            others.append(columns[j].cells.rows)
+        else:
+            numbers.append(typed.seconds if isinstance(typed, Times) else typed)
+    return count_rows(numbers, others, weight)
 
 
 def _as_numbers(y: np.ndarray | None) -> np.ndarray | None:

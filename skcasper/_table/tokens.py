@@ -135,10 +135,12 @@ def redact(texts: np.ndarray) -> np.ndarray:
     """Return texts that hold only the hashes of their shared tokens, in no order."""
     bags = tokenize(texts)
     counts = bags.counts[:, bags.shared].sorted_indices()
-    hashes = bags.hashes[bags.shared][counts.indices]
+    repeats = counts.data.astype(int)
+    hashes = bags.hashes[bags.shared][counts.indices].repeat(repeats)
+    ends = 2 * np.r_[0, repeats.cumsum()][counts.indptr]
     points = _PRIVATE + np.transpose(np.divmod(hashes, _BASE))
     spelt = points.astype("<u4").tobytes().decode("utf-32-le")
-    own = (spelt[start:end] for start, end in pairwise(2 * counts.indptr))
+    own = (spelt[start:end] for start, end in pairwise(ends))
     return np.array([text and _REDACTED + text for text in own], object)[bags.rows]
 
 

@@ -12,7 +12,7 @@ from ._graph import Graph
 # A numeral has at most this many groups of digits.
 MAX_GROUPS = 6
 _GROUPED = {
-    ".": r"([0-9]{1,40}|[0-9]{1,3}(,[0-9]{2})?(,[0-9]{2})?(,[0-9]{3}){1,3})(\.[0-9]{1,40})?",
+    ".": r"([0-9]{1,40}|[0-9]{1,3}(,[0-9]{2}){0,2}(,[0-9]{3}){1,3})(\.[0-9]{1,40})?",
     ",": r"([0-9]{1,40}|[0-9]{1,3}(\.[0-9]{3}){1,5})(,[0-9]{1,40})?",
 }
 # What `bare_numbers` reads as `NumberFormat` does, given a decimal point.

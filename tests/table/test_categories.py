@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from reading import fit_schema
 
 from skcasper._table.categories import Category
 from skcasper._table.cells import Cells
+from skcasper._table.schema import Schema
 
 
 def frame(cells):
@@ -34,12 +34,12 @@ def frame(cells):
     ],
 )
 def test_a_level_is_the_same_however_it_is_typed(fitted, given, expected):
-    schema = fit_schema(frame(fitted), categorical=["c"])
+    schema = Schema.fit(frame(fitted), categorical=["c"])
     assert schema.read(frame(given)).codes[:, 0].tolist() == expected
 
 
 def test_a_level_has_its_commonest_spelling():
-    (category,) = fit_schema(frame(["lyon", "Lyon", "Lyon", "graz"])).categories
+    (category,) = Schema.fit(frame(["lyon", "Lyon", "Lyon", "graz"])).categories
     assert category.levels == ("graz", "Lyon")
 
 

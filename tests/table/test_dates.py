@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reading import fit_schema
+
+from skcasper._table.schema import Schema
 
 DAYS = pd.date_range("2023-11-20", periods=200)
 MOMENTS = pd.date_range("2024-03-20", periods=200, freq="187min")
@@ -15,7 +16,7 @@ def frame(cells):
 
 
 def read(fitted, given=None, kind="date"):
-    schema = fit_schema(frame(fitted))
+    schema = Schema.fit(frame(fitted))
     assert schema.time_kinds == {0: kind} and not schema.categories
     return schema.read(frame(fitted if given is None else given)).numbers[:, 0]
 
@@ -79,7 +80,7 @@ def test_dates_of_every_type():
     for column in (quarters, quarters.astype(str), quarters.to_timestamp().date):
         assert_array_equal(read(column), seconds(quarters.to_timestamp()))
     array = DAYS.to_numpy("M8[D]")[:, None]
-    assert_array_equal(fit_schema(array).read(array).numbers[:, 0], seconds(DAYS))
+    assert_array_equal(Schema.fit(array).read(array).numbers[:, 0], seconds(DAYS))
     assert_array_equal(read(DAYS, [20240131]), seconds(["2024-01-31"]))
 
 
@@ -155,6 +156,6 @@ def test_durations():
 
 def test_dates_are_read_however_many_rows_a_word_fills():
     X = frame([*DAYS.strftime("%d/%m/%Y"), *["never"] * 300])
-    schema = fit_schema(X)
+    schema = Schema.fit(X)
     assert_array_equal(schema.read(X).numbers[:200, 0], seconds(DAYS))
     assert schema.categories[0].levels == ("never",)

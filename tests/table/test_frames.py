@@ -9,15 +9,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reading import fit_schema
 
 from skcasper import CasperClassifier, CasperRegressor
+from skcasper._table.schema import Schema
 
 ROWS = np.arange(60)
 
 
 def numbers(X):
-    table = fit_schema(X).read(X).numbers
+    table = Schema.fit(X).read(X).numbers
     return table.toarray() if hasattr(table, "toarray") else table
 
 
@@ -79,7 +79,7 @@ def test_a_boolean_can_be_constrained():
 @pytest.mark.parametrize("zone", ["Europe/Paris", "dateutil/Europe/Paris"])
 def test_the_two_hours_of_a_clock_change(zone, dtype):
     utc = pd.Series(pd.date_range("2024-10-26 23:30", periods=4, freq="h", tz="UTC"))
-    schema = fit_schema(utc.to_frame("t"))
+    schema = Schema.fit(utc.to_frame("t"))
     local = utc.dt.tz_convert(zone)
     if dtype:
         local = pd.Series([time.to_pydatetime() for time in local], dtype=object)
@@ -88,14 +88,14 @@ def test_the_two_hours_of_a_clock_change(zone, dtype):
 
 def test_a_zone_of_dateutil_is_known_by_name():
     X = pd.DataFrame({"t": pd.date_range("2024", periods=3, tz="dateutil/Asia/Tokyo")})
-    assert fit_schema(X).describe() == ["t: date (Asia/Tokyo)"]
+    assert Schema.fit(X).describe() == ["t: date (Asia/Tokyo)"]
 
 
 def test_one_long_note_does_not_widen_every_cell_of_a_list():
     rows = [[float(i % 7), "ok"] for i in range(2000)]
     rows[5][1] = "word " * 1900
     tracemalloc.start()
-    fit_schema(rows)
+    Schema.fit(rows)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2000 * len(rows[5][1])

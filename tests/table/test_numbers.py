@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reading import fit_schema
+
+from skcasper._table.schema import Schema
 
 NAN = np.nan
 
@@ -12,7 +13,7 @@ def frame(cells):
 
 
 def read(fitted, given=None):
-    schema = fit_schema(frame(fitted))
+    schema = Schema.fit(frame(fitted))
     return schema.read(frame(fitted if given is None else given)).numbers[:, 0]
 
 

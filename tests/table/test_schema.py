@@ -7,10 +7,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
-from reading import fit_schema
 from scipy import sparse
 
 from skcasper._table.frames import MAX_TEXT_LENGTH, as_table_like
+from skcasper._table.schema import Schema
 
 N = 200
 ROWS = range(N)
@@ -42,7 +42,7 @@ def assert_same(table, other):
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_every_kind_of_frame_gives_the_same_table(orders):
-    schema = fit_schema(orders)
+    schema = Schema.fit(orders)
     expected = schema.read(orders)
     assert expected.numbers.shape == (N, 7) and expected.codes.shape == (N, 2)
     arrow, polars = pa.Table.from_pandas(orders), pl.from_pandas(orders)
@@ -59,7 +59,7 @@ def test_every_kind_of_frame_gives_the_same_table(orders):
         polars.cast({"town": pl.Categorical, "price": pl.Decimal(9, 2)}),
     ]:
         assert_same(schema.read(other), expected)
-        assert_same(fit_schema(other).read(other), expected)
+        assert_same(Schema.fit(other).read(other), expected)
         parts = [part.numbers for part in schema.chunks(as_table_like(other), 95)]
         assert_array_equal(np.vstack(parts), expected.numbers)
 
@@ -88,7 +88,7 @@ def test_every_kind_of_frame_gives_the_same_table(orders):
     ],
 )
 def test_readings(cells, expected):
-    assert fit_schema(pd.DataFrame({"c": cells})).describe() == [f"c: {expected}"]
+    assert Schema.fit(pd.DataFrame({"c": cells})).describe() == [f"c: {expected}"]
 
 
 def test_order_and_weights_act_as_rows_do(orders):
@@ -96,9 +96,9 @@ def test_order_and_weights_act_as_rows_do(orders):
     orders["code"] = [f"k{i}" for i in ROWS]
     weight = rng.integers(4, size=N)
     orders.loc[weight == 0, ["town", "mass"]] = "Zug"
-    copies = fit_schema(orders.loc[rng.permutation(orders.index.repeat(weight))])
+    copies = Schema.fit(orders.loc[rng.permutation(orders.index.repeat(weight))])
     for scale in (1.0, 1e-3):
-        weighted = fit_schema(orders, weight=weight * scale)
+        weighted = Schema.fit(orders, weight=weight * scale)
         assert weighted.describe() == copies.describe()
         assert weighted.categories == copies.categories
         assert_array_equal(weighted.ranges, copies.ranges)
@@ -108,7 +108,7 @@ def test_order_and_weights_act_as_rows_do(orders):
 @pytest.mark.parametrize("idle", [np.nan, None, 3.0, "3 kg", "01/02/2024"])
 def test_a_column_without_influence_accepts_anything(idle):
     X = pd.DataFrame({"x": [1.0, 2.0], "idle": idle})
-    schema = fit_schema(X)
+    schema = Schema.fit(X)
     for late in ("note", pd.Timestamp(0), "03/04/2024", True, [[1], [2]]):
         assert schema.read(X.assign(idle=late)).numbers[:, 0].tolist() == [1, 2]
 
@@ -118,7 +118,7 @@ def test_extending_keeps_codes_and_slots():
     late = pd.DataFrame(
         {"a": ["u", "v"], "b": ["Y", "Z"], "c": ["2024-01-01", "2024-01-02"], "d": 2}
     )
-    schema = fit_schema(first)
+    schema = Schema.fit(first)
     extended = schema.extended(late)
     assert [c.levels for c in extended.categories] == [("x", "z", "Y"), ("u", "v")]
     assert schema.categories[0].levels == ("x", "z")
@@ -134,7 +134,7 @@ def test_extending_keeps_codes_and_slots():
 )
 def test_columns_in_another_order_are_refused(labels):
     X = pd.DataFrame([[1.0, 2, "u"], [3.0, 4, "v"]], columns=pd.Index(labels))
-    schema = fit_schema(X)
+    schema = Schema.fit(X)
     assert schema.read(X).numbers.tolist() == [[1, 2], [3, 4]]
     with pytest.raises(ValueError, match="same order"):
         schema.read(X.iloc[:, [1, 0, 2]])
@@ -142,12 +142,12 @@ def test_columns_in_another_order_are_refused(labels):
 
 def test_labels_must_differ():
     with pytest.raises(ValueError, match="unique column names"):
-        fit_schema(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+        Schema.fit(pd.DataFrame([[1, 2]], columns=["a", "a"]))
 
 
 def test_a_plain_array_is_not_copied():
     X = np.ones((3, 2), np.float32)
-    assert fit_schema(X).read(X).numbers is X
+    assert Schema.fit(X).read(X).numbers is X
 
 
 def test_sparse_columns_stay_sparse():
@@ -155,27 +155,27 @@ def test_sparse_columns_stay_sparse():
         {"a": [0, 2.0, np.nan], "b": ["1 m", "0 m", "3 m"], "c": [0, 0, 5], "d": 7.0}
     )
     X = dense.astype({"a": pd.SparseDtype(float, 0), "c": pd.SparseDtype(int, 0)})
-    numbers = fit_schema(X).read(X).numbers
+    numbers = Schema.fit(X).read(X).numbers
     assert numbers.format == "csr" and numbers.nnz == 8
-    assert_array_equal(numbers.toarray(), fit_schema(dense).read(dense).numbers)
+    assert_array_equal(numbers.toarray(), Schema.fit(dense).read(dense).numbers)
     gaps = dense.astype({"a": pd.SparseDtype(float, np.nan)})
-    assert_same(fit_schema(gaps).read(gaps), fit_schema(dense).read(dense))
+    assert_same(Schema.fit(gaps).read(gaps), Schema.fit(dense).read(dense))
 
 
 def test_stored_zeros_are_dropped_from_a_copy():
     X = sparse.csr_array(([0.0, 1.0], ([0, 1], [0, 1])))
-    assert fit_schema(X).read(X).numbers.nnz == 1 and X.nnz == 2
+    assert Schema.fit(X).read(X).numbers.nnz == 1 and X.nnz == 2
 
 
 def test_long_text_is_refused(orders):
     long = orders.assign(job="x" * (MAX_TEXT_LENGTH + 1))
-    for call in (Schema.fit, fit_schema(orders).read):
+    for call in (Schema.fit, Schema.fit(orders).read):
         with pytest.raises(ValueError, match="'job' has a text of 10,001 characters"):
             call(long)
 
 
 def test_without_categorical_features_every_column_is_a_number(orders):
     X = orders[["mass", "paid"]]
-    assert fit_schema(X, categorical=None).read(X).numbers.shape == (N, 2)
+    assert Schema.fit(X, categorical=None).read(X).numbers.shape == (N, 2)
     with pytest.raises(ValueError, match="'town' should hold numbers"):
-        fit_schema(orders, categorical=None)
+        Schema.fit(orders, categorical=None)
