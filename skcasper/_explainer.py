@@ -13,7 +13,6 @@ from sklearn.utils import gen_batches
 from ._data.folds import Folds
 from ._encoding.encoder import NUMBERS, Encoder, parts_of
 from ._encoding.operations import Linear, add_up
-from ._encoding.text import TfIdf, Tokens
 from ._engine.ensemble import Ensemble, Member, refuse_overflow
 from ._engine.slopes import Slopes
 from ._table.schema import Schema
@@ -77,8 +76,8 @@ class Explainer:
             step = self._encoder.steps[name]
             weights = slopes.entry[place], slopes.direct[place]
             # Whitening mixes columns, so it counts as a part of the network.
-            if isinstance(step.operation, Linear) and not isinstance(
-                self._encoder.steps[step.sources[0]].operation, TfIdf | Tokens
+            if isinstance(step.operation, Linear) and not self._encoder.reads_text(
+                name
             ):
                 mixed = (step.operation.matrix @ part for part in weights)
                 entries[step.sources[0]] = _Entry(*mixed)

@@ -24,7 +24,7 @@ from skcasper import CasperClassifier, CasperRegressor, CompositeCasperRegressor
 from skcasper._data.targets import Classes, Quantities
 from skcasper._encoding.calendar import CYCLES
 from skcasper._encoding.operations import Operation
-from skcasper._encoding.text import TfIdf
+from skcasper._encoding.text import TfIdf, Tokens
 from skcasper._engine.activations import ACTIVATIONS
 from skcasper._engine.ensemble import Ensemble, Member
 from skcasper._engine.losses import INVERSE_LINKS
@@ -83,7 +83,7 @@ def seconds(dates):
 
 
 def test_each_operation_has_a_converter():
-    assert set(Operation.__subclasses__()) - {TfIdf} == set(
+    assert set(Operation.__subclasses__()) - {TfIdf, Tokens} == set(
         _features.convert.registry
     ) - {object}
     assert set(CYCLES) == set(_dates.CYCLES)
@@ -96,7 +96,7 @@ def test_each_kind_of_block_and_link_has_a_converter():
     for cls, names in {
         Ensemble: "members offset",
         Member: "name design network share n_trunk",
-        Network: "weights links blocks",
+        Network: "weights links blocks vectors fields",
         Quantities: "centre scale link flat ceiling",
         Classes: "classes learnt link multilabel",
     }.items():
@@ -430,3 +430,49 @@ def test_format_2_models(name):
     stored = gzip.decompress((Path(__file__).parent / "data" / file).read_bytes())
     model, X = pickle.loads(pickle.loads(stored)[name][0]), kinds[name][1]
     assert_exports(model, X, X.toarray() if sparse.issparse(X) else X)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        "RM {0:,}".format,
+        "{0}/{1}".format,
+        "({2:.2f}, {1})".format,
+        lambda a, b, c: f"ab {a:,}_{b} Stück".replace(",", ".").replace("_", ","),
+        lambda a, b, c: (
+            f"{a} x" + "-y" * (b % 2) + f" #{b}" if b % 9 else f"note {'z' * b}"
+        ),
+    ],
+)
+def test_the_numbers_in_templates_are_read(spell):
+    a, b = np.random.default_rng(0).integers([10_000, 10], [9_000_000, 99], (200, 2)).T
+    cells = list(map(spell, a.tolist(), b.tolist(), (a / 1e4 - 400).tolist()))
+    X = pd.DataFrame({"c": [*cells[:-2], "", "?"]})
+    model = fit(X[:150], a[:150] / 1e6)
+    assert "numbers in" in model.column_types_["c"]
+    assert_exports(model, X)
+    assert evaluate(to_onnx(model), [X[:0].to_numpy()])[0].shape == (0, 1)
+
+
+def test_an_ordered_category_is_fed_as_strings():
+    grades = pd.Categorical.from_codes(np.arange(60) % 5, list("ECABDF"), ordered=True)
+    model = fit(pd.DataFrame({"c": grades}), grades.codes)
+    assert_exports(model, pd.DataFrame({"c": [*"ABCDEF", "new", ""]}))
+
+
+def test_a_slip_among_numbers_does_not_keep_them_from_being_fed_as_numbers(y):
+    X = pd.DataFrame({"price": ["oops", *(f"${value:.2f}" for value in y[1:] + 5)]})
+    assert_exports(fit(X, y), X[1:], pd.DataFrame({"price": (y[1:] + 5).round(2)}))
+
+
+def test_rare_numerals_beside_a_category_are_parsed():
+    cells = [str(i % 40) if i % 9 else "never" for i in range(200)] + [">45", "1,050"]
+    X = pd.DataFrame({"c": cells})
+    assert_exports(fit(X, np.arange(202) % 40), X)
+
+
+def test_tags_are_exported_by_their_levels():
+    X = pd.DataFrame({"c": [f"t{i % 7}|u{i % 11}" for i in range(400)]})
+    model = fit(X, np.arange(400) % 7)
+    with pytest.warns(UserWarning, match="words in column 'c' only for its 77 levels"):
+        assert_exports(model, X)

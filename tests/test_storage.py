@@ -111,7 +111,7 @@ def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
         visit(model.__getstate__()["_state"])
         found.add(getattr(model, "loss", None))
     missing = {*format_3.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
-    assert not missing
+    assert missing == {"ranks", "template", "tokens"}  # which came with format 3
 
 
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
@@ -135,12 +135,13 @@ def test_renaming_a_class_and_its_fields_breaks_no_stored_model(monkeypatch):
     class Renamed:
         first: object
         second: object
+        third: object
 
     stored = format_3.write(Design(("scaled",), False))
     monkeypatch.setitem(
         format_3.PARTS, "design", (Renamed, format_3.PARTS["design"][1])
     )
-    assert format_3.read(stored) == Renamed(("scaled",), False)
+    assert format_3.read(stored) == Renamed(("scaled",), False, ())
 
 
 def test_a_newer_format_is_refused(monkeypatch):
@@ -162,7 +163,7 @@ def test_skops_needs_to_trust_the_estimator_alone(regressor, classifier):
         assert_array_equal(loaded.predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("name", ["from_1", "from_2", "plain"])
+@pytest.mark.parametrize("name", ["from_1", "from_2", "intervals_from_2", "plain"])
 def test_migrations_import_no_live_class(name):
     source = (Path(_storage.__file__).parent / f"{name}.py").read_text()
-    assert set(re.findall(r"^from (\.\S*)", source, re.MULTILINE)) <= {".plain"}
+    assert set(re.findall(r"^from (\.\S*)", source, re.MULTILINE)) <= {".", ".plain"}

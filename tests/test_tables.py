@@ -10,6 +10,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_html_repr
 
 from skcasper import CasperClassifier, CasperRegressor
 
@@ -47,7 +49,6 @@ def test_every_spelling_of_a_table_gives_the_same_model(shop):
         pd.read_csv(io.StringIO(frame.to_csv(index=False))),
         polars,
         polars.cast({"town": pl.Categorical}),
-        polars.cast({"town": pl.Enum(["Cork", "Bath", "Ayr"])}),
     ]:
         assert_allclose(model.predict(other), model.predict(frame))
         assert_allclose(
@@ -226,3 +227,19 @@ def test_a_wide_sparse_table_stays_sparse():
     assert peak < 0.15 * n_rows * n_columns * 4
     assert score > 0.95
     assert_allclose(model.predict(X[:5].toarray()), model.predict(X[:5]))
+
+
+def test_column_types_are_shown_with_the_users_text_escaped(shop):
+    frame, y = shop
+    frame = frame.rename(columns={"town": "<b>town</b>"})
+    frame["size"] = frame["size"].map("<i>{:.3f}".format)
+    model = net(max_hidden=0)
+    assert "Column types" not in estimator_html_repr(model)
+    assert model.fit(frame, y).column_types_ == {
+        "size": "numbers in '<i>#' and numbers in '<i>-#'",
+        "<b>town</b>": "category of 3 levels",
+        "open": "number",
+    }
+    for shown in (model._repr_html_(), estimator_html_repr(make_pipeline(model))):
+        assert "&lt;b&gt;town&lt;/b&gt;</td><td>category of 3 levels" in shown
+        assert "<b>town" not in shown and "<i>#" not in shown

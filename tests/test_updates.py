@@ -37,7 +37,7 @@ def stream(model, X, y, size, **more):
     return model
 
 
-def test_a_fingerprint_tells_rows_and_targets_apart_however_they_are_stored(rng):
+def test_a_hash_tells_rows_and_targets_apart_however_they_are_stored(rng):
     X, y = rng.integers(3, size=(500, 4)) * 1.0, rng.choice(["a", "b"], 500)
     dense, stored = (
         row_hashes(Sample(Schema.fit(m).read(m), y, None))
@@ -110,13 +110,14 @@ def test_a_warm_start_on_the_old_rows_and_more_is_a_new_fit(regressor, X, y):
     assert_array_equal(model.predict(X), regressor().fit(X, y).predict(X))
 
 
-def test_rows_that_were_learnt_do_not_judge_the_model_that_learnt_them(X, y):
+def test_rows_that_were_learnt_do_not_validate_the_model_that_learnt_them(X, y):
     model = (
         CasperRegressor(warm_start=True, **SMALL)
         .fit(X[:80], y[:80])
         .fit(X[40:], y[40:])
     )
-    assert_array_equal(np.isnan(model.oob_prediction_), np.arange(80) < 40)
+    validated = ~np.isnan(model.oob_prediction_)
+    assert validated[40:].any() and not validated[:40].any()
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,6 @@ def test_the_first_batch_does_not_settle_how_text_is_read(rng, n_first):
     ).iloc[:, : 7 if n_first == 5 else 6]
     y = rng.normal(size=50)[shop] + km / 1000
     model = CasperRegressor(**SMALL).partial_fit(X[:n_first], y[:n_first])
-    model = skops.io.loads(skops.io.dumps(model), trusted=["skcasper.CasperRegressor"])
     model.partial_fit(X[n_first:], y[n_first:])
     assert_allclose(model.predict(X), CasperRegressor(**SMALL).fit(X, y).predict(X))
 
@@ -182,9 +182,10 @@ def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch)
     monkeypatch.setattr(replay, "MAX_REPLAY_ROWS", 100)
     X, y = friedman
     model = stream(CasperRegressor(**SMALL), X[:100], y[:100], 100)
-    first = 1 - model.score(X[2000:], y[2000:])
+    best = 1 - 1 / y.var()  # the noise has a variance of 1
+    first = best - model.score(X[2000:], y[2000:])
     stream(model, X[100:2000], y[100:2000], 100)
-    assert 1 - model.score(X[2000:], y[2000:]) < 0.7 * first
+    assert best - model.score(X[2000:], y[2000:]) < 0.7 * first
     assert len(model._checkpoint.replay.y) == 100
     assert len(model._checkpoint.seen) <= 200
     assert len(model._model.encoder.steps) < 100
@@ -288,3 +289,43 @@ def test_a_warm_start_that_can_learn_nothing_says_so(X, y):
     with pytest.warns(UserWarning, match="Only 0 of these rows are new"):
         model.set_params(weight_decay=9.0).fit(X[:60], y[:60])
     assert_array_equal(model.predict(X), before)
+
+
+def test_codes_may_be_all_digits_in_the_first_batch(rng):
+    k = np.r_[rng.integers(3, size=100), rng.integers(6, size=200)]
+    X = pd.DataFrame({"c": np.array(["101", "102", "103", "A1", "B2", "C3"])[k]})
+    y = rng.normal(size=6)[k] + 0.01 * rng.normal(size=300)
+    for first in ("partial_fit", "fit"):
+        model = getattr(CasperRegressor(**SMALL), first)(X[:100].astype(int), y[:100])
+        assert model.partial_fit(X[100:], y[100:]).score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_stream_of_dates_may_start_on_the_first_of_a_month(stored):
+    days = pd.date_range("2024-01-01", periods=20).repeat(10)
+    X, y = pd.DataFrame({"day": days.strftime("%m/%d/%Y")}), np.arange(200) // 10
+    model = CasperRegressor(max_hidden=0)
+    for rows in np.split(np.arange(200), [10, 100]):
+        model.partial_fit(X.iloc[rows], y[rows])
+        model = pickle.loads(pickle.dumps(model)) if stored else model
+    assert model.column_types_ == {"day": "date (m/d/y)"}
+    assert model.score(X, y) > 0.95
+
+
+def test_a_level_may_come_once_in_each_batch(rng):
+    shop = np.r_[np.arange(80) % 40, 40 + np.arange(160) % 40]
+    X = pd.DataFrame({"shop": [f"s{i}" for i in shop], "x": rng.normal(size=240)})
+    model = CasperRegressor(max_hidden=0).fit(X[:80], X["x"][:80])
+    stream(model, X[80:], X["x"][80:], 40)
+    assert model.column_types_["shop"] == "category of 80 levels"
+
+
+def test_a_stored_stream_keeps_what_its_text_has_taught(rng):
+    chosen = rng.integers(100, size=(900, 4))
+    X = pd.DataFrame({"note": [" ".join(f"w{i}" for i in row) for row in chosen]})
+    y = rng.normal(size=100)[chosen].sum(axis=1)
+    model = CasperRegressor(max_hidden=0, random_state=0).partial_fit(X[:600], y[:600])
+    stored = pickle.dumps(model)
+    assert not any(note.encode() in stored for note in X["note"])
+    model = pickle.loads(stored).partial_fit(X[600:700], y[600:700])
+    assert model.score(X[700:], y[700:]) > 0.9

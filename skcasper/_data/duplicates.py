@@ -27,7 +27,7 @@ class Order(NamedTuple):
     representatives : int ndarray of shape (n_rows,)
         For every row, the one into which it was merged.
     units : int ndarray of shape (n_rows,)
-        Numbers in random order. Rows with the same one must not judge each other.
+        Numbers in random order. Rows with the same one must not validate each other.
     patterns : int ndarray of shape (n_rows,)
         Numbers for the repeated patterns of a discrete table, which every fold has to
         see. Other rows have 0.

@@ -128,6 +128,11 @@ class Encoder:
             known[name] = step.operation(given, dtype if step.detail else float)
         return known[name]
 
+    def reads_text(self, name: str) -> bool:
+        """Say whether a step's outputs come from the texts of a table."""
+        step = self.steps.get(name)
+        return self.reads_text(step.sources[0]) if step else name == TEXTS
+
     def joined(self, names: Sequence[str], known: dict[str, Any]) -> Any:
         """Return the outputs of some steps side by side."""
         parts = [self.values(name, known) for name in names]

@@ -66,7 +66,7 @@ from .numeric import (
     without_room,
 )
 from .operations import Lookup, Operation, Ramp, SignedLog
-from .text import fit_text, fit_text_effect, fit_tokens
+from .text import choose_vectors, fit_text, fit_text_effect, fit_tokens
 
 # A column's distribution is summarised by this many values. Correlations are learnt on as
 # many rows, codes are looked for on half of them, and text's directions on a quarter.
@@ -120,9 +120,7 @@ class EncoderFitter:
         """Learn the steps from the rows that networks may train on."""
         self._add_numbers(self._add_sparse(self._add_indicators()))
         indices = range(self.table.texts.shape[1])
-        texts, tokens = (
-            [f"{kind} {i}" for i in indices] for kind in ("text", "tokens")
-        )
+        texts, tokens = ([f"{kind} {i}" for i in indices] for kind in ("text", "words"))
         for index in indices:
             (self._add_tokens if self.detailed else self._add_directions)(index)
         self._add_target_encodings()
@@ -328,6 +326,7 @@ class EncoderFitter:
         amounts = joined(
             [tokens(chunk.texts) for chunk in chunks_of(self.tables)], axis=0
         )
+        self._add(f"words {index}", choose_vectors(tokens, amounts), f"tokens {index}")
         effect, versions = fit_text_effect(amounts, self.targets, self.folds)
         self.versions[f"text {index}"] = versions
         self._add(f"text {index}", effect, f"tokens {index}", labels=" effect")

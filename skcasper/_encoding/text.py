@@ -21,12 +21,14 @@ from .._data.folds import Folds
 from .._engine.network import MUTED
 from .._engine.statistics import MAX_RANGE
 from .._table.cells import Cells
-from .._table.tokens import N_KINDS, tokenize
-from .operations import Linear, Operation
+from .._table.tokens import N_KINDS, WORD, tokenize
+from .operations import Linear, Operation, Ramp
 
 # The evidence is the mean score on 12 columns of words, Chinese, Thai, tags and titles.
-# The commonest tokens get a vector each. Twice as many gained nothing.
+# The commonest tokens are kept. Twice as many gained nothing.
 MAX_TOKENS = 2**13
+# A row's tokens that get vectors, on average. With all, a fit takes up to twice as long.
+MAX_VECTORS = 12
 # What a word, a pair and an n-gram count for. Words alone lose 5% on real titles.
 KIND_WEIGHTS = np.array([1, 0.5, 0.3])
 # A token that a text repeats counts for this power of its number. 0 loses up to 6%.
@@ -83,7 +85,7 @@ class Tokens(Operation):
 
 
 def fit_tokens(texts: np.ndarray, source: int) -> Tokens | None:
-    """Choose the tokens of a column that get vectors, unless its texts share none."""
+    """Choose and weigh the tokens of a column, unless its texts share none."""
     hashes, counts, rows, shared = tokenize(texts[:, source])
     n_rows = np.bincount(rows) @ counts.sign()
     weights = KIND_WEIGHTS[hashes % N_KINDS]
@@ -101,6 +103,15 @@ def fit_tokens(texts: np.ndarray, source: int) -> Tokens | None:
     return Tokens(
         source, hashes[kept], (amounts / typical).astype("f"), longest / typical
     )
+
+
+def choose_vectors(tokens: Tokens, X: Any) -> Ramp:
+    """Pick from the output X of ``tokens`` those that get vectors: words before others."""
+    n_rows = np.bincount(X.indices, minlength=X.shape[1])
+    order = np.lexsort((-n_rows, tokens.hashes % N_KINDS))
+    n_kept = np.searchsorted(n_rows[order].cumsum(), MAX_VECTORS * X.shape[0], "right")
+    n_words = np.count_nonzero(tokens.hashes % N_KINDS == WORD)
+    return Ramp(np.sort(order[: max(n_kept, n_words)]), sparse=True)
 
 
 def fit_text_effect(X: Any, y: np.ndarray, folds: Folds) -> tuple[Linear, np.ndarray]:

@@ -25,11 +25,15 @@ MAX_CLOSED_LEVELS = 20
 MAX_CODE_LENGTH = 2
 # Up to this many values are categories, whatever they look like.
 MAX_FEW_VALUES = 30
-# If this share of more values have a single row, they are likely to be names or notes.
-# Only those with this many rows are then common enough to be stored.
-MIN_SINGLE, MIN_COMMON_ROWS = 0.8, 5
-# A value of one row may be a rare label, and no note, up to this many characters.
-MAX_LABEL_LENGTH = 24
+# If this share of more values have a single row, the column is IDs or text. Only values
+# with this many rows are then common enough to be stored.
+MIN_SINGLE, MIN_COMMON_ROWS = 0.9, 5
+# The share for values longer than a label. Applied to short ones too, it loses the tickets
+# and cabins that families share.
+MIN_SINGLE_NOTES = 0.8
+# A value of one row may be a rare label, and no note, up to this many characters and among
+# up to this many values, each of which would get an indicator.
+MAX_LABEL_LENGTH, MAX_LABEL_VALUES = 24, 32
 # The level of the cells that are nothing else, in a partial category.
 OTHER = "(other)"
 _NUMBER = re.compile(r"([-+]?\d{1,99})(?:\.0*)?|[-+]?\d*\.?\d+(?:e[-+]\d\d)?", re.ASCII)
@@ -41,6 +45,8 @@ _ANSWERS = (("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"))
 def key(text: str) -> str:
     """Return what the spellings of one category have in common."""
     folded = text.casefold()
+    if len(text) > len("false") and text[0].isalpha() and text.isascii():
+        return folded
     if number := _NUMBER.fullmatch(folded):
         # Seven digits are what float32 keeps.
         return str(int(number[1])) if number[1] else f"{float(folded):.7g}"
@@ -98,6 +104,8 @@ class Category:
 
     def with_aliases(self, cells: Cells) -> Category:
         """Return this category with the spellings of its levels and gaps remembered."""
+        if not (self.levels or self.declared):
+            return self
         values = compress(cells.values, (self.codes(cells) != self.unseen) | cells.gaps)
         texts = {value if isinstance(value, str) else spell(value) for value in values}
         aliases = texts.union(self.aliases).difference(self.levels, [""])
@@ -183,7 +191,8 @@ def find_levels(
     """Return the commonest spelling of each level, in the order of their keys.
 
     A value of one row may stand for a person, so it is no level and no model stores it.
-    The exception is a label among a few that mostly recur, as the ``n_known`` ones do.
+    The exceptions are labels: those that the user has ``declared``, and those among a few
+    that mostly recur, as the ``n_known`` ones do.
     """
     best: dict[str, tuple[float, str]] = {}
     rows: dict[str, float] = {}
@@ -193,12 +202,15 @@ def find_levels(
         rows[found] = rows.get(found, 0) + count
     singles = [found for found, count in rows.items() if found and count == 1]
     n_values = n_known + len(rows.keys() - {""})
-    labels = 2 * len(singles) <= n_values and all(
-        len(found) <= MAX_LABEL_LENGTH for found in singles
-    )
-    least = 1 if n_values <= MAX_FEW_VALUES and (declared or labels) else 2
-    if mostly_single(np.array([*rows.values()])):
+    short = all(len(found) <= MAX_LABEL_LENGTH for found in singles)
+    counts = np.array([*rows.values()])
+    if mostly_single(counts, MIN_SINGLE if short else MIN_SINGLE_NOTES):
         least = MIN_COMMON_ROWS
+    elif n_values <= MAX_LABEL_VALUES:
+        least = 1 if declared or (short and 2 * len(singles) <= n_values) else 2
+    else:
+        labels = declared and short and not mostly_single(counts, MIN_SINGLE_NOTES)
+        least = 1 if labels else 2
     # One reader of a file keeps "None" or "NA" where another makes it missing. Such a
     # word needs a level of its own only beside another kind of gap.
     gaps = [found for found in best if not found or found.lower() in NULL_WORDS]

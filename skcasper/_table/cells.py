@@ -14,6 +14,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import count
 from numbers import Integral, Real
 from typing import Any
 
@@ -45,9 +46,9 @@ class Cells:
 
     @classmethod
     def of(cls, column: list[Any]) -> Cells:
-        places: dict[Any, int] = {}
-        rows = [places.setdefault(value, len(places)) for value in column]
-        return cls(list(places), np.array(rows, np.intp))
+        places: dict[Any, int] = defaultdict(count().__next__)
+        rows = np.fromiter(map(places.__getitem__, column), np.intp, len(column))
+        return cls(list(places), rows)
 
     def take(self, places: np.ndarray) -> Cells:
         """Return a column that holds some of the values, once each."""

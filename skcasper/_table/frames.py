@@ -17,7 +17,7 @@ from sklearn.utils import check_array
 from .cells import LISTS, Cells, spell
 from .dates import Times, zone_named
 
-# Character n-grams suit titles and short notes, and take time for every character.
+# Words and n-grams suit titles and short notes, and take time for every character.
 MAX_TEXT_LENGTH = 10_000
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from .categories import MIN_COMMON_ROWS
 from .cells import Cells
 
 # Rows are hashed this many values at a time, which stay in the cache.
@@ -33,16 +34,18 @@ def count_rows(
     """
     (rows,) = np.nonzero(weight)
     by_numbers = hash_rows(numbers)[rows]
-    firsts = rows[np.unique(by_numbers * GOLDEN + hash_rows(others)[rows], True)[1]]
+    hashes = by_numbers * GOLDEN + hash_rows(others)[rows]
+    _, firsts, sizes = np.unique(hashes, return_index=True, return_counts=True)
     n_patterns = len(np.unique(by_numbers))
     ratios = weight / weight[rows].min()
     whole = np.allclose(ratios, ratios.round(), 0, 1e-6)
     if whole and n_patterns == 1 and len(firsts) <= MAX_ITEMS:
         return ratios.round()
-    recur = (
-        copies and n_patterns <= MAX_ITEMS and len(rows) > MAX_RESAMPLED * len(firsts)
-    )
-    return np.bincount(rows if recur else firsts, minlength=len(weight)).astype(float)
+    if not copies or n_patterns > MAX_ITEMS:
+        sizes[:] = 1
+    elif sizes.mean() <= MAX_RESAMPLED:
+        sizes[sizes < MIN_COMMON_ROWS] = 1
+    return np.bincount(rows[firsts], sizes, len(weight))
 
 
 def hash_rows(parts: Sequence[Any]) -> np.ndarray:

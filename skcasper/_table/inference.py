@@ -42,8 +42,6 @@ MIN_OTHERS, MIN_DISTINCT_OTHERS = 0.02, 10
 MIN_DISTINCT_NUMBERS = 3
 # Up to this many numbers with a unit may be labels.
 MAX_LABELS = 10
-# With this share of single values, a column is IDs or text rather than a category.
-MIN_DISTINCT = 0.9
 # Levels are also read as text if this share of them have several words or tags.
 MIN_PHRASES = 0.25
 # Values enough to tell IDs, tags and text apart.
@@ -126,9 +124,9 @@ def infer_type(
         ordered = Category(j, column.order, declared=True).with_aliases(cells)
         return ColumnType((Ranks(len(column.order)),), ordered)
     # One reader of a file makes booleans or gaps of these words, and another keeps them.
-    spelt = {text.lower() for text in cells.texts}
-    empty = cells.gaps.all() and len(spelt) == 1
-    plain = empty or spelt <= {"true", "false", ""} or cells.numbers is not None
+    empty = cells.gaps.all() and len(set(cells.texts)) == 1
+    truths = all(text.lower() in ("true", "false", "") for text in cells.texts)
+    plain = empty or truths or cells.numbers is not None
     if plain and not declared:
         return ColumnType((None,))
 
@@ -146,11 +144,12 @@ def infer_type(
         templates, fits = _infer_templates(column, rows, y, found, fits)
     numbers = (found, *templates) if found else templates
 
-    if numbers and (mostly_single(counts, MIN_DISTINCT) or not (codes or declared)):
+    if numbers and (mostly_single(counts) or not (codes or declared)):
         category = exceptions(j, cells, np.where(fits, 0, filled), declared)
     else:
         levels = find_levels(cells.texts, counts, declared)
-        category = Category(j, levels, declared=declared).with_aliases(cells)
+        partial = not declared and mostly_single(counts)
+        category = Category(j, levels, partial, declared=declared).with_aliases(cells)
     text = tags or (not (found or named) and _is_text(cells, filled * ~fits))
     # A few recurring numbers with a unit may as well be labels, as "3G" and "4G" are.
     few = len(counts) <= MAX_LABELS and filled[fits].sum() > 2 * len(counts)
@@ -215,11 +214,14 @@ def _infer_format(
         column.categorical and number.is_bare
     ):
         fits, codes = read & ~bounds, _may_be_codes(cells, read)
+        for i in np.flatnonzero(~read):
+            fits[i] = number.is_gap(cells.texts[i].lower())
     else:
         return nothing
     (others,) = np.nonzero(filled * ~fits)
     frequent = shares[others].sum() >= MIN_OTHERS or len(others) >= MIN_DISTINCT_OTHERS
-    if frequent and np.count_nonzero(read | timed) < MIN_DISTINCT_NUMBERS:
+    least = MIN_DISTINCT_NUMBERS if frequent else 2
+    if len(others) and np.count_nonzero(read | timed) < least:
         return nothing
     return found, fits, bool(codes or frequent)
 
@@ -305,7 +307,9 @@ def _evidence(numbers: np.ndarray, y: np.ndarray) -> float:
 def _sample(cells: Cells, counts: np.ndarray) -> list[str]:
     """Return some of the values that have rows, whatever the order of those."""
     texts = compress(cells.texts, counts)
-    return heapq.nsmallest(TEXT_SAMPLE, texts, lambda text: crc32(ascii(text).encode()))
+    return heapq.nsmallest(
+        TEXT_SAMPLE, texts, lambda text: crc32(text.encode(errors="replace"))
+    )
 
 
 def _are_tags(cells: Cells, counts: np.ndarray, fits: np.ndarray) -> bool:
@@ -332,7 +336,7 @@ def _is_text(cells: Cells, counts: np.ndarray) -> bool:
     if np.count_nonzero(counts) <= MAX_FEW_VALUES:
         return False
     texts = _sample(cells, counts)
-    if not mostly_single(counts[counts > 0], MIN_DISTINCT):
+    if not mostly_single(counts[counts > 0]):
         return bool(np.mean([bool(_PHRASE.search(t)) for t in texts]) >= MIN_PHRASES)
     is_serial = len({re.sub(r"\d+", "", text) for text in texts}) == 1
     mixed = [" " not in text and bool(re.search(r"\d\D+\d", text)) for text in texts]

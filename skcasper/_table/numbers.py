@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .cells import Cells
+from .cells import GAP_MARKS, Cells
 
 _CURRENCY = (
     r"[A-Z]{0,2}[$¢£¤¥\u20a0-\u20bf]|R[sp]\.?|kr\.?|zł|Kč"
@@ -125,6 +125,11 @@ class NumberFormat:
                 numbers[group.places] = found * self.units[group.unit]
                 bounds[group.places] = group.bound
         return numbers, bounds
+
+    def is_gap(self, text: str) -> bool:
+        """Recognise a gap in lower case, even with the unit, as in "kg" or "$nan"."""
+        rest = text.replace(self.currency.lower(), "").removesuffix(self.unit)
+        return rest.strip() in GAP_MARKS
 
     @property
     def is_bare(self) -> bool:

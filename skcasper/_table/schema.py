@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .categories import Category, Ranks
+from .cells import GAP_MARKS
 from .dates import TimeFormat, TimeParser, Times
 from .frames import Column, Columns, Header
 from .hashing import count_rows
@@ -312,7 +313,13 @@ class Schema:
         cells, templates = column.cells, cache(partial(split_templates, column.cells))
         values = np.array([self._values_of(i, column, templates) for i in indices])
         unread = np.isnan(values).all(axis=0)
-        unread[unread] = ~cells.take(np.flatnonzero(unread)).gaps
+        is_gap = (
+            first.is_gap if isinstance(first, NumberFormat) else GAP_MARKS.__contains__
+        )
+        unread[unread] = [
+            not is_gap(text.lower())
+            for text in cells.take(np.flatnonzero(unread)).texts
+        ]
         return values[:, cells.rows], unread[cells.rows]
 
     def _values_of(self, index: int, column: Column, templates: Any) -> np.ndarray:

@@ -29,11 +29,9 @@ def encode(
     def values(name: str) -> str:
         step = encoder.steps[name]
         operation: Any = step.operation
-        source = encoder.steps.get(step.sources[0])
-        if source and TEXTS in source.sources:
-            tokens = source.operation
+        if encoder.reads_text(name):
             return table.by_text(
-                step.columns[0], lambda texts: operation(tokens(texts))
+                step.columns[0], lambda x: encoder.values(name, {TEXTS: x})
             )
         if step.sources[0] not in TABLE_PARTS:
             return convert(operation, op, op.join(list(map(values, step.sources))))

@@ -79,10 +79,9 @@ class GraphTable:
     def by_text(self, j: int, function: Callable[[np.ndarray], np.ndarray]) -> str:
         """Return a function of the texts of a column of tags, given them by its levels."""
         place = self._places.get(j)
-        levels = () if place is None else self.schema.categories[place].levels
-        if place is None or sum(" " in text for text in levels) >= MIN_PHRASES * len(
-            levels
-        ):
+        whole = place is not None and not self.schema.categories[place].partial
+        levels = self.schema.categories[self._places[j]].levels if whole else ()
+        if sum(" " in text for text in levels) >= MIN_PHRASES * len(levels):
             self.refuse(
                 j,
                 "the model reads it as free text. Name it in categorical_features, or "
@@ -99,7 +98,7 @@ class GraphTable:
             )
         texts = np.array(["", *levels, ""], object)[:, None]
         table = function(texts.repeat(len(self.schema.text_columns), axis=1))
-        codes = self._op("Reshape", self._coded(place), [-1])
+        codes = self._op("Reshape", self._coded(self._places[j]), [-1])
         return _levels.by_level(self._op, table.astype(float), codes)
 
     def codes(self, places: np.ndarray) -> str:

@@ -1,4 +1,5 @@
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -59,7 +60,8 @@ def seconds(dates):
                     "%a %b %d %H:%M:%S CEST %Y",
                     "%d/%b/%Y:%H:%M:%S",
                 ),
-                *("%d.%m.%Y %H.%M", "%Y%m%d_%H%M%S"),
+                *("%d.%m.%Y %H.%M", "%Y%m%d_%H%M%S", "%H:%M %d %b %Y"),
+                *("%Y-%m-%d %H:%M:%S +0000 UTC", "%Y-%m-%d %H:%M Europe/Paris"),
                 *("%m/%d/%Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%d.%m.%Y, %H:%M"),
             ]
         ],
@@ -71,8 +73,13 @@ def seconds(dates):
 )
 def test_spelt_and_typed_dates_stand_in_for_each_other(dates, spelling):
     spelt = dates.strftime(spelling)
-    for fitted, given in [(spelt, spelt), (spelt, dates), (dates, spelt)]:
-        assert_array_equal(read(fitted, given), seconds(dates))
+    for given in (spelt, dates):
+        assert_array_equal(read(spelt, given), seconds(dates))
+    if re.match("%[dmy].%[dm].%[dYy]", spelling):  # typed dates show no order
+        with pytest.raises(ValueError, match="'when'.*cannot be told apart"):
+            read(dates, spelt)
+    else:
+        assert_array_equal(read(dates, spelt), seconds(dates))
 
 
 def test_dates_of_every_type():
@@ -84,9 +91,8 @@ def test_dates_of_every_type():
     assert_array_equal(read(DAYS, [20240131]), seconds(["2024-01-31"]))
 
 
-def test_gaps_and_impossible_dates_are_missing():
-    given = ["2024-02-29", "2023-02-29", "2024-03-01", "?", None]
-    assert_array_equal(np.isnan(read(DAYS, given)), [0, 1, 0, 1, 1])
+def test_gaps_are_missing():
+    assert_array_equal(np.isnan(read(DAYS, ["2024-02-29", "?", None])), [0, 1, 1])
     assert np.isnan(read(DAYS, [np.nan])).all()
 
 
@@ -106,6 +112,8 @@ def test_the_order_of_day_and_month_is_kept():
             "'02/15/2024' is in another",
         ),
         (DAYS.strftime("%d/%m/%Y"), DAYS.strftime("%m/%d/%Y"), "is in another"),
+        (DAYS, ["2023-02-29"], "should hold dates"),
+        (DAYS, ["2024-02-28 10:00:61"], "should hold dates"),
         (DAYS, [1.5, 2.5], "should hold dates"),
         (DAYS, DAYS - DAYS[0], "should hold dates"),
     ],
@@ -146,7 +154,7 @@ def test_durations():
         typed.astype(str),
         typed.astype(object),
         [str(datetime.timedelta(seconds=value)) for value in expected],
-        ["1:30", "26:00:00.5", "-1:00"],
+        ["1:30:00", "26:00:00.5", "-1:00:00"],
         ["1h 30m", "1d 2h 0.5s", "-1 hour"],
         ["PT1H30M", "P1DT2H0.5S", "-PT1H"],
     ):
@@ -158,4 +166,16 @@ def test_dates_are_read_however_many_rows_a_word_fills():
     X = frame([*DAYS.strftime("%d/%m/%Y"), *["never"] * 300])
     schema = Schema.fit(X)
     assert_array_equal(schema.read(X).numbers[:200, 0], seconds(DAYS))
-    assert schema.categories[0].levels == ("never",)
+    assert schema.categories[0].levels == ("never", "(other)")
+
+
+def test_a_month_is_no_minute():
+    assert_array_equal(
+        read(["P1M", "PT1M", "P1Y"], kind="duration"), [2629800, 60, 31557600]
+    )
+
+
+def test_summer_time_that_begins_after_fit_stays_on_the_wall_clock():
+    local = pd.date_range("2024-01-01", periods=600, freq="5h", tz="Europe/Paris")
+    spelt = [time.isoformat() for time in local]
+    assert_array_equal(read(spelt[:400], spelt), seconds(local.tz_localize(None)))

@@ -88,7 +88,7 @@ def test_the_two_hours_of_a_clock_change(zone, dtype):
 
 def test_a_zone_of_dateutil_is_known_by_name():
     X = pd.DataFrame({"t": pd.date_range("2024", periods=3, tz="dateutil/Asia/Tokyo")})
-    assert Schema.fit(X).describe() == ["t: date (Asia/Tokyo)"]
+    assert Schema.fit(X).describe() == {"t": "date (Asia/Tokyo)"}
 
 
 def test_one_long_note_does_not_widen_every_cell_of_a_list():

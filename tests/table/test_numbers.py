@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skcasper._table.cells import Cells
+from skcasper._table.numbers import split_templates
 from skcasper._table.schema import Schema
 
 NAN = np.nan
@@ -71,10 +73,10 @@ def test_floats_survive_being_spelt():
         (["1,000.5", "2"], ["1,250", "1,5"], [1250, 1.5]),
         (["2 kg", "3 kg"], [2.5, NAN], [2.5, NAN]),
         (["2 kg", "3 kg"], ["500 g"], [0.5]),
-        ([200, 9000], ["1,250", "$30", "oops", "?"], [1250, 30, NAN, NAN]),
+        ([200, 9000], ["1,250", "$30", "?"], [1250, 30, NAN]),
         (["1", "2", "?"], ["$30"], [30]),
         (["$5M", "$7M"], ["$850K"], [850e3]),
-        ([1, 2], ["１２", "1E999"], [12, NAN]),
+        ([1, 2], ["１２"], [12]),
         ([*range(99), *(f"note {i}" for i in range(30))], ["other"], [NAN]),
         ([200, 9000], ["5k"], [5000]),
         ([0.5, 9.0], ["1,250"], [1.25]),
@@ -83,6 +85,7 @@ def test_floats_survive_being_spelt():
         ([0, 1], ["True", "false"], [1, 0]),
         ([0, 1], [True, False], [1, 0]),
         ([1, 2], ["?"], [NAN]),
+        (["2 bhp", "3 bhp"], [" bhp", "nan bhp"], [NAN, NAN]),
         ([*map(str, range(100)), "not weighed"], ["not weighed"], [NAN]),
     ],
 )
@@ -91,7 +94,8 @@ def test_later_cells_are_read_in_the_light_of_fit(fitted, given, expected):
 
 
 @pytest.mark.parametrize(
-    "given", [["red", "blue", "3"], ["5 cm"], pd.date_range("2020", periods=2)]
+    "given",
+    [["1", "2", "red"], ["5 cm"], ["1E999"], ["10²"], pd.date_range("2020", periods=2)],
 )
 def test_an_unreadable_column_is_named(given):
     with pytest.raises(ValueError, match="'v' should hold numbers"):
@@ -102,8 +106,23 @@ def test_numbers_are_read_however_many_rows_a_word_fills():
     assert_array_equal(read([*range(40), *["not measured"] * 160])[:40], range(40))
 
 
-def test_a_single_unreadable_cell_is_missing_if_fit_saw_such_cells():
-    assert np.isnan(read(["1", "2", "3", "?"], ["n.d."])).all()
-    for fitted, given in [(["1", "2", "?"], ["red", "blue"]), ([1, 2], ["red"])]:
-        with pytest.raises(ValueError, match="'v' should hold numbers"):
-            read(fitted, given)
+def test_a_tick_is_not_taken_for_a_gap_nor_its_opposite_for_a_tick():
+    assert_array_equal(read([1.0, NAN], ["yes", None]), [1, NAN])
+    for cell in ("x", "no"):
+        with pytest.raises(ValueError, match="'v' should hold numbers like those"):
+            read([1.0, NAN], [cell])
+
+
+@pytest.mark.parametrize(
+    ("cell", "template", "expected"),
+    [
+        ("RM 489,413", "rm 0", [489413]),
+        ("48.85,2.351", "0,0", [48.85, 2.351]),
+        ("(-3.5, -70)", "(0, 0)", [-3.5, -70]),
+        ("10-12 m²", "0-0 m²", [10, 12]),
+        ("#4.2.10", "#0.0.0", [4, 2, 10]),
+    ],
+)
+def test_a_cell_is_a_template_and_its_numbers(cell, template, expected):
+    [(text, (_, numbers))] = split_templates(Cells.of([cell]), ".").items()
+    assert (text, numbers.tolist()) == (template, [expected])

@@ -83,12 +83,18 @@ def test_every_kind_of_frame_gives_the_same_table(orders):
         ([uuid.uuid5(uuid.NAMESPACE_OID, str(i)) for i in ROWS], "IDs, not used"),
         ([f"{13 + i % 9}/01/2024" for i in ROWS], "date (d/m/y)"),
         ([f"{2005 + i % 12}-{6 + i % 12:02}" for i in ROWS], "category of 12 levels"),
+        ([f"t{i % 7}-t{i % 11 + 7}" for i in ROWS], "category of 77 levels and text"),
+        ([["a", "b"][: i % 3] for i in ROWS], "category of 2 levels and text"),
+        (
+            [*map("{} kg".format, range(199)), "?!"],
+            "number (from text, kg) and a flag for other cells",
+        ),
         ([None] * N, "empty"),
         ([4] * N, "constant number"),
     ],
 )
 def test_readings(cells, expected):
-    assert Schema.fit(pd.DataFrame({"c": cells})).describe() == [f"c: {expected}"]
+    assert Schema.fit(pd.DataFrame({"c": cells})).describe() == {"c": expected}
 
 
 def test_order_and_weights_act_as_rows_do(orders):
@@ -113,13 +119,13 @@ def test_a_column_without_influence_accepts_anything(idle):
         assert schema.read(X.assign(idle=late)).numbers[:, 0].tolist() == [1, 2]
 
 
-def test_extending_keeps_codes_and_slots():
+def test_extending_keeps_codes_and_indices():
     first = pd.DataFrame({"a": None, "b": ["x", "z"], "c": np.nan, "d": 1})
     late = pd.DataFrame(
         {"a": ["u", "v"], "b": ["Y", "Z"], "c": ["2024-01-01", "2024-01-02"], "d": 2}
     )
-    schema = Schema.fit(first)
-    extended = schema.extended(late)
+    schema = Schema.fit(pd.concat([first] * 3))
+    extended, _ = schema.extended(pd.concat([late] * 3))
     assert [c.levels for c in extended.categories] == [("x", "z", "Y"), ("u", "v")]
     assert schema.categories[0].levels == ("x", "z")
     assert_array_equal(extended.number_columns, schema.number_columns)
