@@ -2,20 +2,35 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import quick
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.stats import expon
 from sklearn.model_selection import TimeSeriesSplit
 from stored_cases import cases
 
 from skcasper import CasperRegressor
+from skcasper._fit import summary
 
 COVERAGES = [0.01, 0.5, 0.8, 0.9, 0.99, 0.99999]
 
 
 def inside(bounds, y):
     return (bounds[..., 0] <= y) & (y <= bounds[..., 1])
+
+
+def covered(model, X, y, coverage=0.9):
+    return inside(model.predict_interval(X, coverage), np.asarray(y)).mean()
+
+
+def width(model, X):
+    return np.ptp(model.predict_interval(X), axis=-1).mean()
+
+
+def fitted(X, y, **params):
+    return quick("Regressor", "auto", **params).fit(X, y)
 
 
 def skewed(n_rows, seed):
@@ -34,8 +49,8 @@ def model():
 @pytest.mark.parametrize("coverage", [0.5, 0.8, 0.95])
 def test_intervals_cover(model, coverage):
     X, y, _ = skewed(10_000, 1)
-    covered = inside(model.predict_interval(X, coverage), y)
-    assert covered.mean() == pytest.approx(coverage, abs=0.025)
+    within = inside(model.predict_interval(X, coverage), y)
+    assert within.mean() == pytest.approx(coverage, abs=0.025)
 
 
 def test_widths_follow_the_noise_and_its_skew(model):
@@ -92,11 +107,11 @@ def test_intervals_stay_in_the_range_of_a_log_link(loss):
     bounds = model.predict_interval(np.r_[X, 30 * X], 0.999)
     assert np.isfinite(bounds).all()
     assert bounds.min() > 0 if loss == "gamma" else bounds.min() == 0
-    covered = inside(model.predict_interval(X[2000:]), y[2000:])
-    assert covered.mean() == pytest.approx(0.9, abs=0.03)
+    within = inside(model.predict_interval(X[2000:]), y[2000:])
+    assert within.mean() == pytest.approx(0.9, abs=0.03)
 
 
-def test_an_exact_fit_is_covered_and_a_wild_target_is_ignored(X, y):
+def test_an_exact_fit_is_covered_and_an_outlier_is_ignored(X, y):
     exact = quick("Regressor", "auto").fit(X, X[:, 0])
     assert inside(exact.predict_interval(X), X[:, 0]).mean() > 0.9
     robust = quick("Regressor", "auto", loss="huber").fit(X, np.r_[1e12, y[1:]])
@@ -107,7 +122,8 @@ def test_coverage_is_that_of_the_weighted_rows():
     rng = np.random.default_rng(0)
     X, heavy = rng.normal(size=(2000, 2)), rng.random(2000) < 0.5
     y, weight = X[:, 0] + rng.normal(0, np.where(heavy, 1, 5)), np.where(heavy, 50, 1)
-    bounds = quick("Regressor", "auto").fit(X, y, weight).predict_interval(X, 0.8)
+    model = quick("Regressor", "auto", n_networks=4).fit(X, y, weight)
+    bounds = model.predict_interval(X, 0.8)
     assert np.average(inside(bounds, y), weights=weight) == pytest.approx(0.8, abs=0.03)
 
 
@@ -149,7 +165,7 @@ def test_without_held_out_rows_there_is_only_a_std(X, y, n_rows, early_stopping)
 
 
 def test_intervals_and_explanations_follow_a_warm_start():
-    X, y, _ = skewed(1500, 0)
+    X, y, _ = skewed(3500, 0)
     model = quick("Regressor", "auto", warm_start=True).fit(X[:600], y[:600])
     before = model.predict_interval(X), model.predict_contributions(X)
     with pytest.warns(UserWarning, match="too few"):
@@ -159,10 +175,184 @@ def test_intervals_and_explanations_follow_a_warm_start():
 
     y = y + 5 * X[:, 2]
     model.fit(X[600:1000], y[600:1000])
-    covered = inside(model.predict_interval(X[1000:]), y[1000:])
-    assert covered.mean() == pytest.approx(0.9, abs=0.05)
+    within = inside(model.predict_interval(X[1000:]), y[1000:])
+    assert within.mean() == pytest.approx(0.9, abs=0.05)
     assert_allclose(model.predict_contributions(X).sum(axis=1), model.predict(X))
     assert model.feature_importances_.argmax() == 2
+
+
+@pytest.fixture(scope="module")
+def shops():
+    """Return a model that knows 20 of 30 shops, and new rows of all."""
+    rng = np.random.default_rng(0)
+    shop = rng.integers(30, size=3000)
+    X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["main", "minor", "idle"])
+    X["shop"] = [f"shop {number}" for number in shop]
+    y = 3 * rng.normal(size=30)[shop] + 2 * X["main"] + 0.6 * X["minor"]
+    y += rng.normal(0, 0.3, 3000)
+    train = (shop < 20) & (X.index < 1500)
+    return fitted(X[train], y[train]), X[1500:], y[1500:], shop[1500:] < 20
+
+
+@pytest.mark.filterwarnings("ignore:Column .shop. has none")
+def test_an_unseen_level_widens_the_interval_and_the_std(shops):
+    model, X, y, known = shops
+    assert covered(model, X[~known], y[~known]) > 0.75
+    _, std = model.predict(X, return_std=True)
+    assert std[~known].min() > 3 * np.median(std[known])
+
+
+def test_a_first_gap_widens_by_as_much_as_its_column_matters(shops):
+    model, X, y, known = shops
+    X, y = X[known], y[known]
+    holed = {name: X.assign(**{name: np.nan}) for name in X}
+    assert all(0.8 < covered(model, own, y) < 0.97 for own in holed.values())
+    main, minor, idle, _ = (width(model, own) for own in holed.values())
+    assert main > 2 * minor > 3 * idle
+    assert idle == pytest.approx(width(model, X), rel=0.05)
+
+
+def test_an_interval_does_not_depend_on_its_batch(shops):
+    model, X, _, _ = shops
+    X = X[:6].assign(main=[0, np.nan, 9, -9, 1, np.nan], minor=[0, np.nan, 9, 0, 9, 0])
+    alone = [model.predict_interval(X[i : i + 1])[0] for i in range(6)]
+    assert_allclose(alone, model.predict_interval(X), rtol=1e-5)
+
+
+def test_gaps_in_all_copies_of_a_column_cost_more_than_in_one():
+    rng = np.random.default_rng(0)
+    heat = rng.normal(size=1500)
+    X, y = heat[:, None] + rng.normal(0, 0.02, (1500, 3)), rng.normal(heat, 0.1)
+    model = fitted(X[:500], y[:500])
+    assert width(model, X * [np.nan, 1, 1]) < 1.3 * width(model, X)
+    assert covered(model, X * np.nan, y) > 0.8
+
+
+def test_gaps_that_say_something_do_not_widen():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    X[:300, 0] = np.nan
+    model = fitted(X, np.nan_to_num(3 * X[:, 0], nan=2) + rng.normal(0, 0.5, 1500))
+    assert width(model, X[:300]) < 2 * width(model, X[300:])
+
+
+def test_a_gap_in_a_sparse_table_and_an_empty_text_widen():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 40)) * (rng.random((600, 40)) < 0.5)
+    y = 3 * X[:, 7] + rng.normal(0, 0.1, 600)
+    model = fitted(sparse.csr_array(X), y)
+    X[:, 7] = np.nan
+    assert covered(model, sparse.csr_array(X), y) > 0.8
+
+    late = rng.random(600) < 0.5
+    words = rng.choice(list("abcdefgh"), (600, 6)).view("U6")[:, 0]
+    notes = np.where(late, "the parcel came late for ", "all went well for ")
+    X = pd.DataFrame({"note": np.char.add(notes, words)})
+    y = rng.normal(3 * late, 0.1)
+    assert covered(fitted(X, y), X.assign(note=""), y) > 0.8
+
+
+def test_a_new_value_of_a_number_that_is_a_code_widens():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(80, size=(3000, 1))
+    y = rng.normal(size=80)[shop[:, 0]] + rng.normal(0, 0.1, 3000)
+    new = shop[:, 0] % 3 == 1
+    assert covered(fitted(shop[~new], y[~new]), shop[new], y[new]) > 0.7
+
+
+@pytest.mark.parametrize("grid", [False, True], ids=["continuous", "grid"])
+def test_intervals_cover_just_beyond_the_range(grid):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (1000, 4))
+    X[:, 0] = np.ceil(16 * X[:, 0]) / 16 if grid else X[:, 0]
+    y = np.exp(4 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.05, 1000)
+    beyond = X[:, 0] > 0.9
+    model = fitted(X[~beyond], y[~beyond])
+    assert covered(model, X[beyond], y[beyond]) > 0.75
+    X = X[~beyond]
+    assert width(model, X + [0, 0, 1.1, 0]) < width(model, X + [1.1, 0, 0, 0]) / 3
+
+
+def test_the_width_follows_the_noise_of_any_level_of_100_rows():
+    rng = np.random.default_rng(0)
+    shop = np.r_[np.arange(40).repeat(130), np.arange(40, 46).repeat(100)]
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "x": rng.normal(size=len(shop))})
+    model = fitted(X, X["x"] + rng.normal(0, np.where(shop < 44, 1, 4)), max_hidden=0)
+    assert width(model, X[shop == 41]) == pytest.approx(3.3, rel=0.25)
+    assert width(model, X[shop == 45]) == pytest.approx(13.2, rel=0.25)
+
+
+def test_forecasts_widen_with_the_horizon():
+    """Each of 30 shops drifts at random."""
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=100).repeat(30)
+    X = pd.DataFrame({"day": days, "shop": pd.Categorical([*range(30)] * 100)})
+    y = rng.normal(0, 0.1, (100, 30)).cumsum(axis=0).ravel() + rng.normal(0, 0.05, 3000)
+    model = CasperRegressor(max_hidden=32, training_length=30, random_state=0)
+    model.fit(X[:2400], y[:2400])
+    assert covered(model, X[2400:], y[2400:]) > 0.7
+    assert width(model, X[2970:]) > 1.2 * width(model, X[2400:2430])
+
+
+def test_a_time_split_that_saw_too_little_does_not_set_the_width():
+    """Nothing in the first quarter tells what the offers of later days do."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=1000)})
+    X["offer"] = rng.random(1000) * (X.index > 200)
+    y = rng.normal(10 * X["offer"], 0.5)
+    model = fitted(X[:800], y[:800], cv=TimeSeriesSplit(3), n_networks=None)
+    assert covered(model, X[800:], y[800:]) > 0.8
+    assert width(model, X[800:]) < 1.5 * 3.29 * np.std(y[800:] - model.predict(X[800:]))
+
+
+def test_later_validation_rows_count_for_their_horizon():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=900)})
+    y = rng.normal(np.arange(900).clip(max=600) / 50, 0.2)
+    model = quick("Regressor", "auto")
+    model.fit(X[:600], y[:600], X_val=X[600:], y_val=y[600:])
+    assert covered(model, X[600:750], y[600:750], 0.5) < 0.7
+
+
+def test_a_forecast_is_not_blamed_for_the_weekdays():
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=300).repeat(3)})
+    y = np.random.default_rng(0).normal(3 * (days["day"].dt.day_of_week > 4), 0.3)
+    model = CasperRegressor(max_hidden=16, random_state=0).fit(days[:750], y[:750])
+    assert width(model, days[750:]) < 1.5 * width(model, days[:750])
+
+
+def test_an_atom_of_zeros_is_covered_as_often_as_asked():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 3))
+    y = rng.exponential(size=6000) * (rng.random(6000) < 0.1 + 0.05 * np.tanh(X[:, 0]))
+    model = fitted(X[:3000], y[:3000])
+    for coverage in (0.5, 0.8):
+        found = covered(model, X[3000:], y[3000:], coverage)
+        assert found == pytest.approx(coverage, abs=0.05)
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+def test_each_output_has_the_noise_of_its_measured_rows(loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=2000), "town": list("abcd") * 500})
+    noise = rng.normal(0, [0.1, 0.5, 0.3, 0.3, 0.3], (2000, 5))
+    Y = X[["x"]].to_numpy() + noise
+    Y = np.exp(Y) if loss == "gamma" else Y
+    fit_uncertainty = summary.fit_uncertainty
+
+    def with_gaps(model, importances, encoder, tables, y, folds, scores):
+        y = y.copy()
+        y[0, ::2] = y[1, 200:] = y[2, 6:] = y[3, 1:] = y[4, scores.rows] = np.nan
+        return fit_uncertainty(model, importances, encoder, tables, y, folds, scores)
+
+    monkeypatch.setattr(summary, "fit_uncertainty", with_gaps)
+    model = quick("Regressor", "auto", loss=loss)
+    model.fit(X[:1000], Y[:1000])
+    bounds = model.predict_interval(X[1000:])
+    assert np.isfinite(bounds).all()
+    found = inside(bounds, Y[1000:]).mean(axis=0)
+    assert_allclose(found[:2], 0.9, atol=0.06)
+    assert found[2:].min() > 0.85
 
 
 def test_format_1_has_no_intervals():

@@ -7,11 +7,11 @@ import copy
 import numpy as np
 from numpy.typing import ArrayLike
 
-# A value is wild if it lies this many times the range of the others beyond them.
+# A value is an outlier if it lies this many times the range of the others beyond them.
 FAR = 8
-# With no more distinct values than this, none can be called wild.
+# With no more distinct values than this, none can be called an outlier.
 FEW_VALUES = 10
-# Up to this many wild rows at either end are strays. More are a tail or a code.
+# Up to this many outlying rows at either end are mistakes. More are a tail or a code.
 MAX_MISTAKES = 3
 # An input's range is at most this many of its units, however little of the weight varies.
 MAX_RANGE = 30
@@ -49,14 +49,14 @@ class Distribution:
             return self
         places = np.linspace(0, len(self.values) - 1, n_values).round().astype(int)
         middles = np.r_[0, (places[:-1] + places[1:] + 1) // 2]
-        # An end may be wild, so it stands for itself alone.
+        # An end may be an outlier, so it stands for itself alone.
         middles[[1, -1]] = 1, places[-1]
         summary = self.mapped(self.values[places])
         summary.share = np.add.reduceat(self.share, middles)
         return summary
 
     def without_mistakes(self, n_rows: int) -> Distribution:
-        """Leave out the few wild values that stand all alone, as mistyped ones do."""
+        """Leave out the few outliers that stand all alone, as mistyped ones do."""
         if len(self.values) <= FEW_VALUES:
             return self
         low, high = self.fences()
@@ -87,7 +87,7 @@ class Distribution:
         return self.values[places.clip(max=len(self.values) - 1)]
 
     def fences(self) -> tuple[float, float]:
-        """Return the range of the values, without those that are wildly far out."""
+        """Return the range of the values, without those that are very far out."""
         # Quantiles of the distinct values: a column that is mostly 0 keeps its spread.
         margin = -(-len(self.values) // 20) if len(self.values) > FEW_VALUES else 0
         low, high = self.values[margin], self.values[-1 - margin]

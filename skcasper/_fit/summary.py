@@ -30,10 +30,8 @@ def summarised(
     if fit.loss.classifies or summary.spreads is None:
         return replace(model, summary=summary)
     uncertainty = fit_uncertainty(
-        fit.schema,
-        fit.target,
+        model,
         summary.spreads,
-        model.moments,
         fit.encoder.only(["plain"]),
         fit.tables,
         fit.y,

@@ -14,15 +14,16 @@ from .._encoding.operations import Ramp
 from .._engine.statistics import Distribution
 
 # The prediction says most about the noise, above all in its upper tail. So it gets more
-# pieces than a column, and higher ones, which the ridge holds back less.
+# bins than a column, and higher ones, which the ridge holds back less.
 KNOTS, HEIGHT = np.r_[0, 0.01, np.linspace(0.1, 0.9, 9), 0.97, 0.99, 1], 3.0
 N_CALIBRATED = 40
 # A target that this share of rows have in common, as 0 may be among claims, is an atom.
 MIN_ATOM = 0.2
-# The final model misses new rows by less than the folds' networks did: by this power of
-# how much closer it is to its own rows. That counts in full once the networks' variance is
-# this share of the noise's; with less, it has mostly learnt noise. Measured on tables.
-GAIN_POWER, FULL_DISAGREEMENT = 0.22, 0.035
+# A fold's network misses new rows by more than the final average does, by the variance
+# among the networks (Krogh and Vedelsby, 1995). That is known on training rows alone, and
+# counts this many times. On 21 tuning tables, 0 covers 92.8% for 90%, and 3 to 7
+# score alike.
+DISAGREEMENT_WEIGHT = 5.0
 
 
 class Residuals(NamedTuple):
@@ -30,11 +31,11 @@ class Residuals(NamedTuple):
 
     Attributes
     ----------
-    inputs : float32 ndarray of shape (n_rows, n_pieces)
-    weight : ndarray, with the mean 1
+    inputs : float32 ndarray of shape (n_rows, n_inputs)
+    weight : ndarray
     parts : int ndarray
         Rows of one part are never calibrated by what was learnt from that part.
-    y, held : ndarray
+    y, predicted : ndarray
         The targets, and their held-out predictions.
     variance : ndarray
         That among the final model's networks.
@@ -46,7 +47,7 @@ class Residuals(NamedTuple):
     weight: np.ndarray
     parts: np.ndarray
     y: np.ndarray
-    held: np.ndarray
+    predicted: np.ndarray
     variance: np.ndarray
     final: np.ndarray
 
@@ -55,9 +56,12 @@ class Residuals(NamedTuple):
 class Noise:
     """Quantiles of the residuals, and which of them have a given coverage.
 
+    This is conformalised quantile regression (Romano, Patterson and Candes, 2019), with
+    each residual scored by the level of the quantile on which it lies.
+
     Attributes
     ----------
-    pieces : Ramp
+    bins : Ramp
         The encoding of the prediction, which joins the other inputs.
     quantiles : Quantiles
     nominal, needed : ndarray of shape (N_CALIBRATED,)
@@ -65,16 +69,17 @@ class Noise:
         reach out to the needed level.
     """
 
-    pieces: Ramp
+    bins: Ramp
     quantiles: Quantiles
     nominal: np.ndarray
     needed: np.ndarray
 
     @classmethod
     def fit(cls, rows: Residuals) -> Noise:
-        pieces = fit_pieces(rows.held[:, None], KNOTS, HEIGHT)
-        inputs = _design(pieces, rows.held, rows.inputs)
-        residuals = rows.y - rows.held
+        rows = rows._replace(weight=rows.weight / rows.weight.mean())
+        bins = fit_quantile_bins(rows.predicted[:, None], KNOTS, HEIGHT)
+        inputs = _design(bins, rows.predicted, rows.inputs)
+        residuals = rows.y - rows.predicted
         levels = np.empty(len(inputs))
         fits = []
         for part in np.unique(rows.parts):
@@ -91,36 +96,49 @@ class Noise:
         fitted = quantiles.predict(inputs)
         widths = (at_level(fitted, 1) - at_level(fitted, -1)) / 2
         disagreement = np.median(rows.variance / widths**2)
-        placed = quantiles.predict(_design(pieces, rows.final, rows.inputs))
-        own = level_of(placed, rows.y - rows.final)
-        closer = np.median(np.abs(own)) / (np.median(np.abs(levels)) + 1e-12)
-        power = GAIN_POWER * min(disagreement / FULL_DISAGREEMENT, 1)
-        levels *= np.clip(closer, 0.1, 1) ** power
+        levels /= np.sqrt(1 + DISAGREEMENT_WEIGHT * disagreement)
         # The slightest shift moves a whole atom in or out, so the final model places it.
         targets = Distribution(rows.y, rows.weight)
         if targets.share.max() >= max(MIN_ATOM, 5 / len(levels)):
             atom = rows.y == targets.values[targets.share.argmax()]
-            levels[atom] = own[atom]
+            placed = quantiles.predict(_design(bins, rows.final, rows.inputs))
+            levels[atom] = level_of(placed, rows.y - rows.final)[atom]
 
         # As in split conformal prediction, n rows vouch for a coverage of n / (n + 1).
         most = 1 / (1 + np.mean(rows.weight**2) / len(levels))
         nominal = np.linspace(0, ndtri((1 + most) / 2), N_CALIBRATED)
         seen = Distribution(np.abs(levels), rows.weight)
         return cls(
-            pieces, quantiles, nominal, seen.quantile((2 * ndtr(nominal) - 1) / most)
+            bins, quantiles, nominal, seen.quantile((2 * ndtr(nominal) - 1) / most)
         )
+
+    @classmethod
+    def normal(cls, std: float, n_inputs: int) -> Noise:
+        """Return normal noise that is the same in every row."""
+        shape = np.zeros((1 + n_inputs, len(LEVELS)), "f")
+        shape[0] = LEVELS
+        scale = np.r_[np.log(std), np.zeros(n_inputs)].astype("f")
+        levels = np.linspace(0, LEVELS[-1], N_CALIBRATED)
+        return cls(Ramp(np.zeros(0, int)), Quantiles(scale, shape), levels, levels)
+
+    def lack(self, rows: Residuals, level: float) -> np.ndarray:
+        """Return the variance to add to each row for its interval to reach its target."""
+        low, median, high = self.offsets(rows.predicted, rows.inputs, level)
+        residuals = rows.y - rows.predicted - median
+        reach = np.where(residuals < 0, low, high) - median
+        return (residuals**2 - reach**2) / level**2
 
     def offsets(
         self, predicted: np.ndarray, inputs: np.ndarray, level: float
     ) -> np.ndarray:
         """Return the residuals' lower bound, median and upper bound, as (3, n_rows)."""
-        quantiles = self.quantiles.predict(_design(self.pieces, predicted, inputs))
+        quantiles = self.quantiles.predict(_design(self.bins, predicted, inputs))
         needed = np.interp(level, self.nominal, self.needed)
         needed *= max(level / self.nominal[-1], 1) ** 2  # an exponential tail
         return np.array([at_level(quantiles, side * needed) for side in (-1, 0, 1)])
 
 
-def fit_pieces(values: np.ndarray, knots: np.ndarray, height: float) -> Ramp:
+def fit_quantile_bins(values: np.ndarray, knots: np.ndarray, height: float) -> Ramp:
     """Return centred bins between the quantiles ``knots`` of each column."""
     places = np.quantile(values, knots, axis=0, method="nearest").T
     distinct = [own[np.r_[True, np.diff(own) > 1e-6 * np.ptp(own)]] for own in places]
@@ -128,8 +146,8 @@ def fit_pieces(values: np.ndarray, knots: np.ndarray, height: float) -> Ramp:
     return fit_bins(columns, distinct, height)
 
 
-def _design(pieces: Ramp, predicted: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    own = pieces(predicted[:, None], inputs.dtype)
+def _design(bins: Ramp, predicted: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    own = bins(predicted[:, None], inputs.dtype)
     return np.hstack([np.ones((len(own), 1), own.dtype), own, inputs])
 
 
@@ -146,7 +164,7 @@ DENSITY_REACH = 0.3
 # Few rows say little about the tails, so on this many a normal shape has half the say.
 FEW_ROWS = 100
 # This many rows at either end cannot set a quantile, as they may be mistyped.
-MAX_WILD = 2
+MAX_OUTLIERS = 2
 # Quantiles lie this far apart per level, relative to the scale, even where targets tie.
 MIN_SLOPE = 0.02
 
@@ -174,8 +192,8 @@ class Quantiles:
         # One matrix stands in for the curvature in every step of both regressions.
         inverse = linalg.inv(weighted @ inputs + np.diag(ridge[:, 0]))
 
-        scale = inverse @ (weighted @ _log_sizes(residuals))
-        y = _without_wild((residuals / np.exp(inputs @ scale)).astype("f"))
+        scale = inverse @ (weighted @ log_sizes(residuals))
+        y = _without_outliers((residuals / np.exp(inputs @ scale)).astype("f"))
         seen = Distribution(y, weight)
         shares = ndtr(LEVELS).astype("f")
         shape = np.zeros((len(scale), len(LEVELS)), "f")
@@ -197,15 +215,17 @@ class Quantiles:
         return shape * np.exp(inputs @ self.scale)[:, None]
 
 
-def _log_sizes(residuals: np.ndarray) -> np.ndarray:
+def log_sizes(residuals: np.ndarray) -> np.ndarray:
+    """Return the logarithms of the residuals' sizes. NaN stays NaN."""
     sizes = np.abs(residuals)
-    sizes += SIZE_FLOOR * (np.median(sizes) or sizes.mean()) + 1e-12
+    if len(known := sizes[~np.isnan(sizes)]):
+        sizes += SIZE_FLOOR * (np.median(known) or known.mean()) + 1e-12
     return np.log(sizes, dtype="f")
 
 
-def _without_wild(y: np.ndarray) -> np.ndarray:
-    n_wild = min(MAX_WILD, len(y) // 10)
-    return y.clip(*np.sort(y)[[n_wild, -1 - n_wild]])
+def _without_outliers(y: np.ndarray) -> np.ndarray:
+    n_outliers = min(MAX_OUTLIERS, len(y) // 10)
+    return y.clip(*np.sort(y)[[n_outliers, -1 - n_outliers]])
 
 
 def _sparsity(seen: Distribution) -> np.ndarray:

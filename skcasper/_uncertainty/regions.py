@@ -1,4 +1,7 @@
-"""Where the training rows lay, so that a row can be called far from them."""
+"""Where the training rows lay, so that a row can be called far from them.
+
+A row may be so within every column's range: in a hole, or with an odd mix of values.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from .._table.schema import Schema
 from .._table.table import Table, dense_columns
 
 REGION_COLUMNS, MAX_BALLS = 16, 32
@@ -16,6 +20,9 @@ MIN_BALL_ROWS = 3
 MIN_IMPORTANCE = 0.1
 # The share of new rows, drawn like the others, that should lie within the balls.
 ORDINARY = 0.98
+# In standard deviations. Beyond this distance, the error grows only with its logarithm.
+# Stored models rely on it.
+REACH = 0.7
 
 
 @dataclass(frozen=True)
@@ -24,28 +31,35 @@ class Regions:
 
     Attributes
     ----------
-    slots, origin, unit : ndarray of shape (n_dimensions,)
-        A point is ``(numbers[slots] - origin) / unit``, and 0 where it has a gap.
+    indices, origin, unit : ndarray of shape (n_dimensions,)
+        A point is ``(numbers[indices] - origin) / unit``.
     centres : ndarray of shape (n_balls, n_dimensions)
     radii : ndarray of shape (n_balls,)
+    fill : float
+        A gap's place, or NaN if it adds no distance. It is 0 in models of format 2.
     """
 
-    slots: np.ndarray
+    indices: np.ndarray
     origin: np.ndarray
     unit: np.ndarray
     centres: np.ndarray
     radii: np.ndarray
+    fill: float = np.nan
 
     @classmethod
-    def fit(cls, table: Table, importances: np.ndarray) -> Regions:
-        """Cover rows in random order, given an importance for each slot of numbers."""
-        slots = np.argsort(-importances, kind="stable")[:REGION_COLUMNS]
-        values = dense_columns(table.numbers, slots)
+    def fit(cls, schema: Schema, table: Table, importances: np.ndarray) -> Regions:
+        """Cover rows in random order, given the importance of each column of X."""
+        importances = importances[schema.number_columns]
+        # Later dates are expected, and their backtest knows that the calendar repeats.
+        dates = [index for index, kind in schema.time_kinds.items() if kind == "date"]
+        indices = np.argsort(-importances, kind="stable")
+        indices = indices[~np.isin(indices, dates)][:REGION_COLUMNS]
+        values = dense_columns(table.numbers, indices)
         varies = np.fmax.reduce(values) > np.fmin.reduce(values)
-        slots, values = slots[varies], values[:, varies]
+        indices, values = indices[varies], values[:, varies]
         largest = np.nanmax(np.abs(values), axis=0)  # so that squares cannot overflow
         origin = np.nanmean(values / largest, axis=0) * largest
-        relative = importances[slots] / (importances.max(initial=0) or 1)
+        relative = importances[indices] / (importances.max(initial=0) or 1)
         unit = np.nanstd(values / largest, axis=0) * largest
         unit /= np.sqrt(relative.clip(MIN_IMPORTANCE))
         points = np.nan_to_num((values - origin) / unit)
@@ -53,18 +67,36 @@ class Regions:
         some, others = np.array_split(points, [-(-3 * len(points) // 4)])
         slack = np.quantile(np.r_[0, _outside(others, *_cover(some))], ORDINARY)
         centres, radii = _cover(points)
-        return cls(slots, origin, unit, centres, radii + slack)
+        return cls(indices, origin, unit, centres, radii + slack)
 
-    def distance(self, table: Table) -> np.ndarray:
-        """Return how far outside every ball each row lies, in standard deviations."""
-        points = (dense_columns(table.numbers, self.slots) - self.origin) / self.unit
-        return _outside(
-            np.nan_to_num(points).clip(-1e100, 1e100), self.centres, self.radii
-        )
+    def growth(self, table: Table) -> np.ndarray:
+        """Return a function of how far outside every ball each row lies."""
+        return _growth(_outside(self._points(table), self.centres, self.radii))
+
+    def rates(self, table: Table, predicted: np.ndarray) -> np.ndarray:
+        """Return each output's error per unit of `growth`, given rows in random order.
+
+        The model is taken to know as little of a row as another row at that distance says.
+        """
+        steps = np.nan_to_num(np.diff(self._points(table), axis=0))
+        distances = np.linalg.norm(steps, axis=1)
+        squares = np.sum(np.diff(predicted, axis=0) ** 2, axis=0)
+        return np.sqrt(squares / (np.sum(_growth(distances) ** 2) or 1))
+
+    def _points(self, table: Table) -> np.ndarray:
+        points = (dense_columns(table.numbers, self.indices) - self.origin) / self.unit
+        return np.nan_to_num(points, nan=self.fill).clip(-1e100, 1e100)
+
+
+def _growth(distances: np.ndarray) -> np.ndarray:
+    return np.log1p((distances / REACH) ** 2)
 
 
 def _outside(points: np.ndarray, centres: np.ndarray, radii: np.ndarray) -> np.ndarray:
-    return (cdist(points, centres) - radii).min(axis=1).clip(0)
+    known, points = ~np.isnan(points), np.nan_to_num(points)
+    # A gap at 0 is as far from a centre as that is from 0, which is taken off again.
+    squares = cdist(points, centres, "sqeuclidean") - ~known @ centres.T**2
+    return (np.sqrt(squares.clip(0)) - radii).min(axis=1).clip(0)
 
 
 def _radius(points: np.ndarray) -> float:

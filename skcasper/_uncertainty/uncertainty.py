@@ -11,15 +11,14 @@ from .._data.targets import Quantities
 from .._encoding.encoder import Encoder, parts_of
 from .._engine.losses import INVERSE_LINKS
 from .._table.table import Table
+from .edges import Edge, variance_beyond
 from .noise import Noise
 from .regions import Regions
+from .unknown import Unknowns
 
 INPUTS = "inputs of the noise"
 # A standard deviation is that of the normal distribution with the same 95% interval.
 STD_LEVEL = 1.96
-# About this many standard deviations outside the training rows, a prediction is taken to
-# be off by as much as the targets vary.
-REACH = 0.7
 # Residuals were measured in float32, so even an exact fit is this unsure.
 ROUNDING = 1e-6
 
@@ -53,30 +52,34 @@ class Scale:
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """Each output's noise, widened away from the training rows.
+    """Each output's noise, widened by what the model does not know of a row.
 
     Attributes
     ----------
     encoder : Encoder
-        Its step `INPUTS` gives those of the noise. It shares features with the model's.
+        Its design `INPUTS` gives those of the noise. It shares steps with the model's.
     noises : tuple of Noise
     regions : Regions
     scale : Scale
-    spreads : ndarray of shape (n_outputs,)
-        The targets' standard deviations on that scale, without wild ones.
+    rates : ndarray of shape (n_outputs,)
+        The error on that scale, per unit of `Regions.growth`.
     signed : bool ndarray of shape (n_outputs,)
         Whether any target was negative.
     held_out : bool
         False if the residuals were those of training rows.
+    unknowns : Unknowns
+    edges : tuple of Edge
     """
 
     encoder: Encoder
     noises: tuple[Noise, ...]
     regions: Regions
     scale: Scale
-    spreads: np.ndarray
+    rates: np.ndarray
     signed: np.ndarray
     held_out: bool
+    unknowns: Unknowns
+    edges: tuple[Edge, ...]
 
     def interval(self, table: Table, raw: np.ndarray, level: float) -> np.ndarray:
         """Return the shape (n_rows, n_outputs, 2), given raw scores and a normal score."""
@@ -98,15 +101,18 @@ class Uncertainty:
         level: float,
         variance: Any,
     ) -> np.ndarray:
-        inputs = self.encoder.values(INPUTS, parts_of(table))
+        inputs = self.encoder.joined(
+            self.encoder.designs[INPUTS].steps, parts_of(table)
+        )
         predicted = self.scale.of_raw(raw)
         pairs = zip(self.noises, predicted.T, strict=True)
         low, median, high = np.dstack([n.offsets(p, inputs, level) for n, p in pairs])
-        far = np.outer(
-            np.log1p((self.regions.distance(table) / REACH) ** 2), self.spreads
-        )
-        rounding = ROUNDING * (self.spreads + np.abs(predicted))
-        added = level * np.sqrt(far**2 + rounding**2 + variance)
+        # These look at the same ignorance from three sides, so they do not add up.
+        unsure = np.outer(self.regions.growth(table), self.rates) ** 2
+        unsure = np.maximum(unsure, self.unknowns.variance(table))
+        unsure = np.maximum(unsure, variance_beyond(self.edges, table))
+        rounding = ROUNDING * (self.rates + np.abs(predicted))
+        added = level * np.sqrt(unsure + rounding**2 + variance)
         reach = (
             -np.hypot(median - low, added),
             0 * median,
