@@ -178,3 +178,12 @@ def test_every_input_has_a_name_of_its_own(additive):
 def test_nothing_is_explained_before_a_fit(name):
     with pytest.raises(NotFittedError):
         getattr(CasperClassifier(), name)
+
+
+def test_near_copies_share_their_credit():
+    rng = np.random.default_rng(0)
+    heat, flow = rng.normal(size=(2, 1000))
+    X = np.c_[heat[:, None] + rng.normal(0, 0.02, (1000, 5)), flow]
+    y = 2 * heat + 2 * np.tanh(flow) + rng.normal(0, 0.7, 1000)
+    model = CasperRegressor(random_state=0).fit(X, y)
+    assert_allclose(model.predict_gradient(X)[:, :5].mean(axis=0), 0.4, atol=0.2)

@@ -300,7 +300,7 @@ def test_a_time_split_that_saw_too_little_does_not_set_the_width():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=1000)})
     X["offer"] = rng.random(1000) * (X.index > 200)
     y = rng.normal(10 * X["offer"], 0.5)
-    model = fitted(X[:800], y[:800], cv=TimeSeriesSplit(3), n_networks=None)
+    model = fitted(X[:800], y[:800], cv=TimeSeriesSplit(3), n_networks="auto")
     assert covered(model, X[800:], y[800:]) > 0.8
     assert width(model, X[800:]) < 1.5 * 3.29 * np.std(y[800:] - model.predict(X[800:]))
 

@@ -24,6 +24,15 @@ _PROBABILITIES = np.r_[0, np.linspace(0.02, 0.98, 25), 1]
 _NORMAL = ndtri(_PROBABILITIES[1:-1]) / np.linalg.norm(ndtri(_PROBABILITIES[1:-1]))
 # A proxy on few rows needs a correlation of this many standard errors.
 PROXY_EVIDENCE = 5.0
+# A principal component of this variance is muted by half, unless it tells about y. It is
+# the difference of two columns whose correlation is 0.98.
+COPY_VARIANCE = 0.02
+# The chance that any component of a table seems to tell about y though none does.
+FALSE_ALARMS = 0.01
+# Two differences among n copies overlap by about 1 / n, and unrelated ones by nothing.
+MIN_OVERLAP = 0.01
+# The test allows for curves in this many components, and needs this many rows to spare.
+N_BENT, MIN_FREE_ROWS = 8, 10
 
 
 def fit_scaling(columns: Sequence[Distribution], margin: float) -> Ramp:
@@ -195,7 +204,11 @@ def quantile_knots(z: Distribution, n_bins: int, fences: np.ndarray) -> np.ndarr
 
 
 def fit_whitening(z: np.ndarray, weight: np.ndarray, y: np.ndarray) -> Linear:
-    """Decorrelate standardised columns, turning them as little as possible."""
+    """Decorrelate standardised columns, turning them as little as possible.
+
+    The small differences between near copies are muted instead, unless they tell about
+    y, of shape (n_rows, n_targets). The copies then share their credit.
+    """
     n_rows, n_columns = z.shape
     floor = tuning.WHITENING_FLOOR
     variances, axes = np.linalg.eigh((z.T * (weight / weight.sum())) @ z)
@@ -205,7 +218,48 @@ def fit_whitening(z: np.ndarray, weight: np.ndarray, y: np.ndarray) -> Linear:
     ordinary = np.abs(np.sqrt(variances.clip(0)) - 1) < chance
     stretch = (np.where(ordinary, 1, variances.clip(0)) + floor) ** -0.5
     stretch /= np.sqrt(max(np.mean(variances * stretch**2), floor))
+    if (minor := variances < 5 * COPY_VARIANCE).any():
+        straight, curved = _tell_about(y, z @ axes, minor)
+        # A curve has no one direction, so it keeps every difference of the same columns.
+        loads = axes[:, minor] ** 2
+        curved = loads.T @ (loads @ curved) > MIN_OVERLAP
+        idle = np.flatnonzero(minor)[~straight & ~curved]
+        stretch[idle] *= 1 - 1 / (1 + (variances[idle] / COPY_VARIANCE) ** 2)
     return Linear((axes * stretch) @ axes.T)
+
+
+def _tell_about(y: np.ndarray, components: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """Say which of the ``minor`` principal components, the least first, tell about y.
+
+    Returns two masks. The first is by a t-test of each slope, in a regression that also
+    bends with the largest components. The second is by the correlation of a component's
+    size with the residuals or with their size, which shows a curve or an interaction.
+    """
+    components = _standardised(components)
+    main = components[:, ~minor][:, -N_BENT:]
+    first, second = np.triu_indices(main.shape[1])
+    bent = np.c_[np.abs(main), np.tanh(main), main[:, first] * main[:, second]]
+    basis = np.c_[components, _standardised(bent[:, : len(y) // 10])]
+    n_free = len(y) - basis.shape[1] - 1
+    if n_free < MIN_FREE_ROWS:
+        return np.zeros((2, minor.sum()), bool)
+    inverse = np.linalg.inv(basis.T @ basis + 1e-3 * np.eye(basis.shape[1]))
+    y = _standardised(y)
+    slopes = inverse @ (basis.T @ y)
+    residuals = y - basis @ slopes
+    noise = np.sum(residuals**2, axis=0) / n_free + 1e-12
+    (own,) = np.nonzero(minor)
+    straight = slopes[own] / np.sqrt(np.outer(inverse[own, own], noise))
+    sizes = _standardised(np.abs(components[:, own]))
+    curved = (
+        sizes.T @ _standardised(np.c_[residuals, np.abs(residuals)]) / len(y) ** 0.5
+    )
+    needed = -ndtri(FALSE_ALARMS / 2 / (straight.size + curved.size))
+    return np.array([np.abs(own).max(axis=1) > needed for own in (straight, curved)])
+
+
+def _standardised(x: np.ndarray) -> np.ndarray:
+    return (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-6)
 
 
 def nonzero_counts(numbers: Any) -> np.ndarray:
