@@ -32,6 +32,12 @@ def main() -> None:
             f"  most important idle column {model.feature_importances_[~used].max():.4f}"
         )
 
+    copies = np.c_[a[:1000, None] + rng.normal(0, 0.02, (1000, 5)), b[:1000]]
+    target = 2 * a[:1000] + 2 * np.tanh(b[:1000]) + rng.normal(0, 0.7, 1000)
+    shared = CasperRegressor(random_state=0).fit(copies, target)
+    slopes = shared.predict_gradient(copies)[:, :5].mean(axis=0)
+    print(f"five near copies that share a slope of 2: {slopes.round(2)}")
+
     classes = np.digitize(y, np.quantile(y, [0.2, 0.4, 0.6, 0.8]))
     classifier = CasperClassifier(random_state=0).fit(X[:4000], classes[:4000])
     for name, own in (("regressor", model), ("five classes", classifier)):

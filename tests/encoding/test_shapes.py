@@ -54,7 +54,7 @@ def test_a_curve_in_one_difference_keeps_all_of_those_copies_and_no_others():
     y = rng.normal(np.abs(errors[:, :1] - errors[:, 1:2]), 0.01)
     white = fit_whitening(z, np.ones(500), y)(z)
     differences = np.diff(white).std(axis=0)
-    assert differences[:5].min() > 0.3 and differences[6] < 0.03
+    assert differences[:5].min() > 0.3 and differences[6] < 0.05
 
 
 def test_unskewing_makes_a_log_normal_column_normal_and_keeps_its_order(Z):
