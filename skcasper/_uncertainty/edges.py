@@ -16,8 +16,9 @@ from .._table.schema import Schema
 from .._table.table import Table, dense_columns
 from .probing import Predictor, Split, mean_squared_shifts, with_numbers
 
-# The most important numbers get a backtest, which bounds the time on a wide table.
-MAX_EDGE_COLUMNS = 16
+# So many numbers get a backtest, if they have this share of the importance. That bounds
+# the time on a wide table.
+MAX_EDGE_COLUMNS, MIN_EDGE_IMPORTANCE = 16, 0.002
 # The share of the rows at each edge, and how many of them are predicted.
 EDGE_SHARE, EDGE_ROWS = 0.15, 64
 # The error grows with these powers of the distance. On the tuning tables, 1 for numbers
@@ -104,8 +105,10 @@ def fit_edges(
     schema: Schema, importances: np.ndarray, table: Table, predict: Predictor
 ) -> Iterator[Edge]:
     """Yield both edges of the main numbers, given training rows in random order."""
-    ranked = np.argsort(-importances[schema.number_columns], kind="stable")
-    indices = ranked[:MAX_EDGE_COLUMNS]
+    needed = MIN_EDGE_IMPORTANCE * importances.sum()
+    importances = importances[schema.number_columns]
+    indices = np.argsort(-importances, kind="stable")[:MAX_EDGE_COLUMNS]
+    indices = indices[importances[indices] > needed]
     values = dense_columns(table.numbers, indices)
     # The schema also knows the rows of earlier fits.
     ranges = schema.ranges[:, indices]

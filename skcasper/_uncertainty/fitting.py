@@ -22,7 +22,7 @@ from .noise import Noise, Residuals, fit_quantile_bins, log_sizes
 from .probing import Split
 from .regions import Regions
 from .uncertainty import INPUTS, Scale, Uncertainty
-from .unknown import COVERAGE, Unknowns, find_cases
+from .unknown import COVERAGE, Unknowns
 
 if TYPE_CHECKING:
     from .._model import Model
@@ -121,8 +121,7 @@ def fit_uncertainty(
     regions = Regions.fit(schema, sample, importances)
     sample = sample.take(slice(HIDDEN_ROWS))
     rates = regions.rates(sample, scaled.predict(sample))
-    cases = list(find_cases(schema, model.encoder))
-    unknowns = Unknowns.fit(cases, importances, sample, scaled.predict)
+    unknowns = Unknowns.fit(schema, model.encoder, importances, sample, scaled.predict)
     unknowns = unknowns.calibrated(table, splits, tables[0], lack)
     parts = encoder, tuple(noises), regions, scale, rates, signed, bool(scores)
     return Uncertainty(*parts, unknowns, edges)

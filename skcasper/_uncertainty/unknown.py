@@ -14,8 +14,9 @@ from .._table.schema import Schema
 from .._table.table import MISSING, Table, dense_columns
 from .probing import Predictor, Split, mean_squared_shifts, with_numbers
 
-# The most important cases get a pass each, which bounds the time on a wide table.
-MAX_CASES = 48
+# Values are hidden in this many of the most important columns. That bounds the time on a
+# wide table.
+MAX_HIDDEN_COLUMNS = 32
 # Hiding a value counts as this many validation rows in which it really was unknown.
 PRIOR_ROWS = 10
 # The variance that is added should bring this share of such rows into their intervals.
@@ -66,8 +67,10 @@ def _columns(cases: Sequence[Case], table: Table) -> Iterator[np.ndarray]:
         yield next(numbers) if numeric else getattr(table, case.part)[:, case.index]
 
 
-def find_cases(schema: Schema, encoder: Encoder) -> Iterator[tuple[int, Case]]:
-    """Yield each column of X with each of its cases."""
+def _find_cases(
+    schema: Schema, encoder: Encoder, columns: np.ndarray
+) -> Iterator[tuple[int, Case]]:
+    """Yield each of these columns of X with each of its cases."""
     # The values of the numbers that the model reads as codes too.
     coded: dict[int, np.ndarray] = {}
     for step in encoder.steps.values():
@@ -75,17 +78,20 @@ def find_cases(schema: Schema, encoder: Encoder) -> Iterator[tuple[int, Case]]:
             ends = np.cumsum([table.shape[1] for table in lookup.tables])
             for column, keys in zip(step.columns[ends - 1], lookup.keys, strict=True):
                 coded[column] = np.union1d(coded.get(column, []), keys)
-    for index, column in enumerate(schema.number_columns.tolist()):
+    for index in np.flatnonzero(np.isin(schema.number_columns, columns)).tolist():
+        column = schema.number_columns[index]
         if not schema.complete:  # a network that was trained elsewhere takes no gaps
             yield column, Case("numbers", index)
         if column in coded:
             yield column, Case("numbers", index, coded[column])
     for index, category in enumerate(schema.categories):
-        known = 1 + np.arange(len(category.levels), dtype=np.int32)
-        yield category.column, Case("codes", index)
-        yield category.column, Case("codes", index, known)
+        if category.column in columns:
+            known = 1 + np.arange(len(category.levels), dtype=np.int32)
+            yield category.column, Case("codes", index)
+            yield category.column, Case("codes", index, known)
     for index, column in enumerate(schema.text_columns):
-        yield column, Case("texts", index)
+        if column in columns:
+            yield column, Case("texts", index)
 
 
 @dataclass(frozen=True)
@@ -111,29 +117,30 @@ class Unknowns:
     @classmethod
     def fit(
         cls,
-        found: Sequence[tuple[int, Case]],
+        schema: Schema,
+        encoder: Encoder,
         importances: np.ndarray,
         table: Table,
         predict: Predictor,
     ) -> Unknowns:
-        """Hide values in some rows, given `find_cases` and each column's importance."""
-        importances = importances[[column for column, _ in found]].astype(float)
-        gaps = np.array([case.known is None for _, case in found], bool)
-        total = np.sum(importances[gaps] ** 2)
-        kept = np.argsort(-importances, kind="stable")[:MAX_CASES]
-        kept = kept[importances[kept] > 0]
-        cases = tuple(found[place][1] for place in kept)
-        importances, gaps = importances[kept], gaps[kept]
+        """Hide values in some rows, given the importance of each column of X."""
+        importances = importances.astype(float)
+        columns = np.argsort(-importances, kind="stable")[:MAX_HIDDEN_COLUMNS]
+        columns = columns[importances[columns] > 0]
+        found = list(_find_cases(schema, encoder, columns))
+        cases = tuple(case for _, case in found)
+        gaps = np.array([case.known is None for case in cases], bool)
 
         blank = table
         for case in compress(cases, gaps):
             blank = case.hide(blank)
         hidden = chain([blank], (case.hide(table) for case in cases))
         squares = mean_squared_shifts(predict, table, hidden)
-        # The cases that are kept stand for the others too.
-        whole = squares[0] * total / (np.sum(importances[gaps] ** 2) or 1)
-        alone = squares[1:]
-        shares = importances / (importances[gaps].sum() or 1)
+        # These columns stand for the others too.
+        part = np.sum(importances[columns] ** 2) / (np.sum(importances**2) or 1)
+        whole, alone = squares[0] / (part or 1), squares[1:]
+        shares = importances[[column for column, _ in found]]
+        shares /= shares[gaps].sum() or 1
         # A number that is new as a code is still known as a number.
         shares *= [case.known is None or case.part == "codes" for case in cases]
         pairs = max(1 - np.sum(shares[gaps] ** 2), 0.01)
