@@ -13,6 +13,7 @@ from stored_cases import cases
 
 from skcasper import CasperRegressor
 from skcasper._fit import summary
+from skcasper._uncertainty.noise import Noise, Residuals
 
 COVERAGES = [0.01, 0.5, 0.8, 0.9, 0.99, 0.99999]
 
@@ -319,6 +320,18 @@ def test_a_forecast_is_not_blamed_for_the_weekdays():
     y = np.random.default_rng(0).normal(3 * (days["day"].dt.day_of_week > 4), 0.3)
     model = CasperRegressor(max_hidden=16, random_state=0).fit(days[:750], y[:750])
     assert width(model, days[750:]) < 1.5 * width(model, days[:750])
+
+
+def test_the_variance_that_averaging_removes_is_not_counted_as_noise():
+    y, zeros = np.random.default_rng(0).normal(size=2000), np.zeros(2000)
+    inputs, parts = np.zeros((2000, 0), "f"), np.arange(2000) % 4
+    alike, apart = (
+        Noise.fit(
+            Residuals(inputs, zeros + 1, parts, y, zeros, zeros + variance, zeros)
+        ).offsets(zeros[:1], inputs[:1], 1.0)[2]
+        for variance in (0, 0.1)
+    )
+    assert alike == pytest.approx(1, abs=0.05) and 0.7 < apart < 0.9
 
 
 def test_an_atom_of_zeros_is_covered_as_often_as_asked():

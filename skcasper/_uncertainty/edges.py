@@ -86,13 +86,11 @@ def tested_variances(
 
     Each row is measured from the end of its own network's training rows in ``whole``.
     """
-    ends = [
-        _ends(_columns(edges, whole.take(rows[:RANGE_ROWS])).T) for rows, _ in splits
-    ]
+    trained = (whole.take(rows[:RANGE_ROWS]) for rows, _ in splits)
+    ends = [_ends(_columns(edges, own).T) for own in trained]
     found = []
-    for place, (edge, column) in enumerate(
-        zip(edges, _columns(edges, table), strict=True)
-    ):
+    for place, column in enumerate(_columns(edges, table)):
+        edge = edges[place]
         variance = np.zeros((table.n_rows, len(edge.rate)))
         for own, (_, val) in zip(ends, splits, strict=True):
             end = own[int(edge.span > 0), place]
@@ -115,32 +113,47 @@ def fit_edges(
     ranges = np.where(np.isfinite(ranges), ranges, _ends(values))
     for place in np.flatnonzero(np.less(*_ends(values))).tolist():
         index, (low, high) = int(indices[place]), ranges[:, place].tolist()
+        if high - low == np.inf:
+            continue
         dated = schema.time_kinds.get(index) == "date"
         power = DATE_POWER if dated else NUMBER_POWER
-        for end, span in ((low, low - high), (high, high - low)) * (
-            high - low < np.inf
-        ):
-            outward = values[:, place] * np.sign(span)
-            inner = outward <= _threshold(outward)
-            rows = np.flatnonzero(outward > outward[inner].max())[:EDGE_ROWS]
-            edge, own = table.take(rows), values[rows]
-            beyond = outward[rows] - outward[inner].max()
-
-            least, most = _ends(values[inner])
-            outside = (own < least) | (own > most)
-            unseen = np.where(outside, np.nextafter(own, np.inf), own)
-            inside = np.where(outside, own.clip(least, most), own)
-            moved = [with_numbers(edge, indices, x) for x in (unseen, inside)]
-            for season in SEASONS[dated & (np.ptp(outward[inner]) >= SEASONS)]:
-                back = np.sign(span) * np.ceil(beyond / season) * season
-                moved.append(with_numbers(edge, [index], np.c_[own[:, place] - back]))
-            squares = mean_squared_shifts(predict, edge, moved)
+        for end, span in ((low, low - high), (high, high - low)):
+            side = int(np.sign(span))
+            beyond, tables = _held_out(table, indices, place, side, dated)
+            squares = mean_squared_shifts(predict, tables[0], tables[1:])
             growth = np.mean((beyond / abs(span)) ** (2 * power))
             rate = np.sqrt(squares[1:].min(axis=0) / (growth or 1))
             jump = np.sqrt(squares[0])
             if dated:  # another date is another code, so the rate includes the jump
                 jump, rate = 0 * jump, FORECAST_FACTOR * rate
             yield Edge(index, end, span, power, jump, rate, 0 * rate)
+
+
+def _held_out(
+    table: Table, indices: np.ndarray, place: int, side: int, dated: bool
+) -> tuple[np.ndarray, list[Table]]:
+    """Hold out the rows at the lower (-1) or upper (1) edge of the number at a place.
+
+    Returns how far they lie beyond the others, and versions of them: as they are, with
+    their outer values unseen as codes, and then moved back in each of some ways.
+    """
+    values = dense_columns(table.numbers, indices)
+    outward = side * values[:, place]
+    inner = outward <= _threshold(outward)
+    rows = np.flatnonzero(outward > outward[inner].max())[:EDGE_ROWS]
+    edge, own = table.take(rows), values[rows]
+    beyond = outward[rows] - outward[inner].max()
+
+    least, most = _ends(values[inner])
+    outside = (own < least) | (own > most)
+    unseen = np.where(outside, np.nextafter(own, np.inf), own)
+    inside = np.where(outside, own.clip(least, most), own)
+    tables = [edge, *(with_numbers(edge, indices, x) for x in (unseen, inside))]
+    if dated:
+        for season in SEASONS[np.ptp(outward[inner]) >= SEASONS]:
+            earlier = own[:, place] - side * np.ceil(beyond / season) * season
+            tables.append(with_numbers(edge, indices[[place]], np.c_[earlier]))
+    return beyond, tables
 
 
 def _columns(edges: Sequence[Edge], table: Table) -> np.ndarray:

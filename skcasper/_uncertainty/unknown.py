@@ -46,13 +46,12 @@ class Case:
         return gaps if self.known is None else ~gaps & ~np.isin(column, self.known)
 
     def hide(self, table: Table) -> Table:
-        """Return a table in all of whose rows the case holds."""
+        """Return a table in all of whose rows the case holds. A number barely moves."""
         if self.part == "numbers":
             towards = np.nan if self.known is None else np.inf
             [column] = _columns([self], table)
-            return with_numbers(
-                table, [self.index], np.c_[np.nextafter(column, towards)]
-            )
+            column = np.nextafter(column, towards)
+            return with_numbers(table, [self.index], np.c_[column])
         values = getattr(table, self.part).copy()
         gap = "" if self.part == "texts" else MISSING
         values[:, self.index] = gap if self.known is None else len(self.known) + 1
