@@ -17,8 +17,8 @@ from .._table.cells import is_missing
 MIN_SUMMED, TOTALS_TOLERANCE = 10, 1e-4
 
 
-def _as_array(y: Any, name: str) -> np.ndarray:
-    """Return y as an ndarray with no missing value."""
+def _as_array(y: Any, name: str, gaps: bool = False) -> np.ndarray:
+    """Return y as an ndarray. With ``gaps``, one of several columns may have NaN."""
     if y is None:
         raise ValueError(
             "This estimator requires y to be passed, but the target y is None."
@@ -36,6 +36,12 @@ def _as_array(y: Any, name: str) -> np.ndarray:
         missing = missing | np.frompyfunc(is_missing, 1, 1)(array).astype(bool)
     elif array.dtype.kind == "f":
         missing = missing | np.isnan(array)
+    if gaps and array[:1].size > 1 and np.any(missing):
+        return np.where(
+            missing,
+            np.nan,
+            array if array.dtype.kind in "fiu" else array.astype(object),
+        )
     if np.any(missing):
         raise ValueError(
             f"Input {name} contains NaN or another missing value, first in row "
@@ -48,9 +54,9 @@ def _as_array(y: Any, name: str) -> np.ndarray:
     )
 
 
-def check_numbers(y: Any, name: str) -> np.ndarray:
+def as_numbers(y: Any, name: str) -> np.ndarray:
     """Return regression targets as float64, of shape (n_rows[, n_outputs])."""
-    array = _as_array(y, name)
+    array = _as_array(y, name, gaps=True)
     if array.dtype.kind in "Mm":
         raise ValueError(f"{name} holds dates or times. Convert it to numbers.")
     if array.dtype.kind in "OSU":
@@ -60,9 +66,30 @@ def check_numbers(y: Any, name: str) -> np.ndarray:
             raise ValueError(
                 f"{name} must hold numbers for regression: {error}"
             ) from None
-    array = check_array(array, ensure_2d=False, dtype=float, input_name=name)
-    _warn_of_totals(array.reshape(len(array), -1)[:, 0], name)
+    finite = "allow-nan" if array[:1].size > 1 else True
+    return check_array(
+        array, ensure_2d=False, dtype=float, ensure_all_finite=finite, input_name=name
+    )
+
+
+def check_numbers(y: Any, name: str) -> np.ndarray:
+    """Like `as_numbers`, for targets that are to be learnt."""
+    array = as_numbers(y, name)
+    _warn_of_totals(np.nan_to_num(array.reshape(len(array), -1)[:, 0]), name)
     return array
+
+
+def check_measured(given: Any, y: np.ndarray, weight: np.ndarray) -> None:
+    """Refuse an output that has no value. ``given`` is y as it came, with any names."""
+    if y.ndim == 1 or y.dtype.kind != "f":
+        return
+    names = getattr(given, "column_names", getattr(given, "columns", range(y.shape[1])))
+    empty = np.isnan(y[weight > 0]).all(axis=0)
+    if lacking := [name for name, own in zip(names, empty, strict=True) if own]:
+        raise ValueError(
+            f"The columns {lacking} of y have no value in any row of positive weight, so "
+            "nothing can be learnt of them. Drop them."
+        )
 
 
 def _warn_of_totals(y: np.ndarray, name: str) -> None:

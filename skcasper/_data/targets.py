@@ -63,7 +63,7 @@ class Quantities:
             raise ValueError(f"{name} has {y.shape[1]} columns, not {len(self.scale)}.")
         y = np.where(sample.weight[:, None] > 0, y, self.centre)
         y = (y - self.centre) / self.scale
-        if not np.abs(y).max() < MAX_MAGNITUDE:
+        if (np.abs(y) >= MAX_MAGNITUDE).any():
             raise ValueError(
                 f"{name} has such large values that training would overflow. Correct "
                 "them, or use scale=True."

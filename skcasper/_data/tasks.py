@@ -11,10 +11,12 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from .._engine.losses import BinaryLogLoss, Loss, SoftmaxLogLoss
+from .._engine.outputs import SeveralOutputs
 from .._engine.statistics import Distribution
 from .._table.table import Sample
 from .checks import (
     check_labels,
+    check_measured,
     check_numbers,
     check_same_kind,
     class_indices,
@@ -66,8 +68,8 @@ class Task(ABC, Generic[T]):
         return samples
 
     @abstractmethod
-    def loss_for(self, target: T) -> Loss:
-        """Return the loss to minimise."""
+    def loss_for(self, target: T, y: np.ndarray, balances: bool) -> Loss:
+        """Return the loss for encoded targets, as in `SeveralOutputs` if they need it."""
 
     @abstractmethod
     def score(
@@ -92,11 +94,12 @@ class Regression(Task[Quantities]):
 
     def check(self, y: Any, name: str) -> np.ndarray:
         y = check_numbers(y, name)
-        if unmet := self.loss.unmet(y):
+        if (known := y[~np.isnan(y)]).size and (unmet := self.loss.unmet(known)):
             raise ValueError(f'With loss="{self.name}", {name} must be {unmet}.')
         return y
 
     def fit(self, sample: Sample) -> Quantities:
+        check_measured(None, sample.y, sample.weight)
         centre, scale = np.transpose(
             [
                 self.loss.scaling(Distribution(y, sample.weight))
@@ -107,19 +110,26 @@ class Regression(Task[Quantities]):
         )
         scale, ceiling = np.where(scale, scale, 1), np.full(len(scale), np.inf)
         if self.loss.link == "log" and self.bounded:
-            largest = sample.y[sample.weight > 0].reshape(-1, len(scale)).max(axis=0)
+            largest = np.nanmax(
+                sample.y[sample.weight > 0].reshape(-1, len(scale)), axis=0
+            )
             ceiling = np.log(MAX_OVERSHOOT * np.where(largest, largest, 1) / scale)
         return Quantities(centre, scale, self.loss.link, sample.y.ndim == 1, ceiling)
 
     def extend(self, target: Quantities, sample: Sample) -> Quantities:
         if sample.y[0].size != target.n_outputs:
             return target
-        later = self.fit(sample)
-        y = sample.y[sample.weight > 0]
-        reach = np.quantile(np.abs(y - target.centre), 1 - MIN_MOVED, 0, method="lower")
-        moved = (later.scale < target.scale / MAX_RESCALING) & (np.ptp(y, axis=0) > 0)
+        y = sample.y[sample.weight > 0].reshape(-1, target.n_outputs)
+        n_known = np.count_nonzero(~np.isnan(y), axis=0)
+        y = np.where(n_known, y, target.centre)
+        later = self.fit(sample._replace(y=y, weight=sample.weight[sample.weight > 0]))
+        reach = np.nanquantile(
+            np.abs(y - target.centre), 1 - MIN_MOVED, 0, method="lower"
+        )
+        varies = np.nanmax(y, axis=0) > np.nanmin(y, axis=0)
+        moved = (later.scale < target.scale / MAX_RESCALING) & varies
         moved |= reach / MAX_RESCALING > target.scale
-        moved &= len(y) >= MIN_ROWS_TO_HOLD_OUT
+        moved &= n_known >= MIN_ROWS_TO_HOLD_OUT
         centre = np.where(moved, later.centre, target.centre)
         scale = np.where(moved, later.scale, target.scale)
         ceilings = [t.ceiling + np.log(t.scale / scale) for t in (target, later)]
@@ -131,26 +141,43 @@ class Regression(Task[Quantities]):
             s.y[s.weight > 0].reshape(-1, len(target.scale)) for s in samples
         )
         for y_val in validation:
-            low, high = y.min(axis=0) / 2, y.max(axis=0) / 2
+            low, high = np.fmin.reduce(y) / 2, np.fmax.reduce(y) / 2
             beyond = (
                 np.abs(y_val / 2 - np.clip(y_val / 2, low, high)) / MAX_VALIDATION_REACH
             )
             if np.mean((beyond > high - low) & (high > low)) > 0.5:
                 raise ValueError(
-                    f"Most of y_val lies far outside the range of y, {y.min():.3g} to "
-                    f"{y.max():.3g}. If y was transformed, as TransformedTargetRegressor "
-                    "does, transform y_val in the same way."
+                    "Most of y_val lies far outside the range of y, "
+                    f"{np.nanmin(y):.3g} to {np.nanmax(y):.3g}. If y was transformed, as "
+                    "TransformedTargetRegressor does, transform y_val in the same way."
                 )
         return targets
 
-    def loss_for(self, target: Quantities) -> Loss:
-        return self.loss
+    def loss_for(self, target: Quantities, y: np.ndarray, balances: bool) -> Loss:
+        measured = np.mean(~np.isnan(y), axis=1).clip(1 / y.shape[1])
+        if len(y) == 1 or (measured.min() == 1 and not balances):
+            return self.loss
+        return SeveralOutputs(self.loss, measured, balances)
 
     def score(
         self, target: Quantities, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> float:
         scale = target.scale  # keeps the squares finite
-        return r2_score(y / scale, target.predict(raw) / scale, sample_weight=weight)
+        return r2_of_measured(y / scale, target.predict(raw) / scale, weight)
+
+
+def r2_of_measured(y: np.ndarray, predicted: np.ndarray, weight: np.ndarray) -> float:
+    """Return the mean R² of the outputs, each over the rows in which it is not NaN."""
+    known = ~np.isnan(y)
+    if known.all():
+        return r2_score(y, predicted, sample_weight=weight)
+    known &= weight[:, None] > 0
+    scores = [
+        r2_score(y[rows, j], predicted[rows, j], sample_weight=weight[rows])
+        for j, rows in enumerate(known.T)
+        if rows.sum() > 1
+    ]
+    return float(np.mean(scores)) if scores else np.nan
 
 
 @dataclass(frozen=True)
@@ -225,7 +252,7 @@ class Classification(Task[Classes]):
             )
         return weighed
 
-    def loss_for(self, target: Classes) -> Loss:
+    def loss_for(self, target: Classes, y: np.ndarray, balances: bool) -> Loss:
         return SoftmaxLogLoss() if target.link == "softmax" else BinaryLogLoss()
 
     def score(

@@ -49,6 +49,7 @@ class Data:
     designs : dict of str to float32 ndarray or CSR array of shape (n_rows, n_inputs)
         Encodings of the same table. Column 0 of each is 1.
     y : float32 ndarray of shape (n_outputs, n_rows)
+        NaN is a target that was not measured, which the loss then has to leave out.
     weight : float32 ndarray of shape (n_rows,)
     loss : Loss
     train : list of int ndarray
@@ -198,8 +199,9 @@ class Data:
         """Return the weighted mean loss of the raw scores of ``rows``, or of the first."""
         some = slice(max(MEASURED_VALUES // len(raw), 1))
         raw, rows = raw[:, some], rows[some]
-        values = self.loss.value(raw.astype(float), self.targets(rows))
-        return float(np.average(values, weights=self.weights(rows)))
+        weight = self.weights(rows)
+        values, _ = self.loss.weighed(raw, self.targets(rows), weight)
+        return float(np.average(values, weights=weight))
 
 
 def cut(rows: Sequence[np.ndarray], height: int, n_rows: int) -> np.ndarray:

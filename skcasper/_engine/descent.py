@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .data import SOME_ROWS, Data
 from .insertion import newest_group
 from .network import Bounds, Network
@@ -164,6 +165,8 @@ class Descent(Solver):
         return max(STACK_VALUES // values, 1)
 
     def least_loss(self, data: Data) -> float:
+        if not self.smoothing:
+            return 0.0
         # Smoothing gives the wrong classes this much of the probability.
         variance = data.targets(data.train[-1][:SOME_ROWS]).var(axis=1).sum()
         return float(self.smoothing * variance * (1 + (data.loss.link == "logit")))
@@ -209,6 +212,8 @@ class Training:
         self.active = np.arange(len(job.network))
         self.going = job.take(self.active.tolist())
         job.stop[:] = "max_epochs"
+        # A running mean of each output's loss, if the outputs are weighed by it.
+        self.loss, self.noise = data.loss, np.zeros((len(data.y), len(job.network)))
 
     def run(
         self, job: Job, data: Data, deadline: float, until: float, mapper: Mapper | None
@@ -242,6 +247,7 @@ class Training:
         if ended.any() and not job.done:
             (rest,) = np.nonzero(~ended)
             self.active, self.going = self.active[rest], going.take(rest.tolist())
+            self.noise = self.noise[:, rest]
             self.optimizer.keep(rest)
             stopping.keep(rest)
 
@@ -258,7 +264,13 @@ class Training:
         )
         self.n_done += 1
         for count, tiles in enumerate(batches, first):
+            if self.loss.balances and count:
+                factors = self.loss.factors(self.noise) ** tuning.OUTPUT_POWER
+                objective.factors = factors.astype(np.float32)
             gradient = objective.gradient(tiles)
+            if self.loss.balances:
+                span = min(count + 1, tuning.OUTPUT_SPAN)
+                self.noise += (objective.last_terms() - self.noise) / span
             if decay := self.solver.weight_decay:
                 strength = decay / (batching.n_batches * batching.n_passes)
                 add_weight_decay(gradient, weights, strength, epoch)

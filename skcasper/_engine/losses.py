@@ -35,6 +35,8 @@ class Loss:
     """What the engine asks of a loss."""
 
     link = "identity"
+    # Whether `factors` differ from 1.
+    balances = False
 
     @property
     def classifies(self) -> bool:
@@ -52,6 +54,25 @@ class Loss:
     def value(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Return each row's loss, which is zero for a perfect prediction."""
         raise NotImplementedError
+
+    def terms(self, raw: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Return parts that add up to `value`, on a first axis: one, or one per output."""
+        return self.value(raw, y)[None]
+
+    def factors(self, means: np.ndarray) -> np.ndarray:
+        """Return the weight of each of the `terms`, given their means over rows.
+
+        The weighted sum of the means is the mean loss, and these are its derivatives.
+        """
+        return np.ones_like(means)
+
+    def weighed(
+        self, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's loss under the `factors` that these rows give, and those."""
+        terms = self.terms(raw.astype(float, copy=False), y)
+        factors = self.factors(terms @ weight / weight.sum())
+        return factors @ terms, factors
 
     def gradient(self, raw: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
         """Write the derivative of `value` by ``raw`` to ``out``."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -52,6 +53,8 @@ class LeastSquares:
         self._curvature = np.empty((size, size), np.float32, "F")
         self._factor = np.empty((size, size), order="F")
         self._tiles = data.tiles(plan.design, cut([rows], height, len(rows)))
+        self.n_values = np.count_nonzero(~np.isnan(data.targets(rows)))
+        self._factors = np.ones((1, 1, 1))
 
     def groups(self) -> np.ndarray:
         """Number the weights by the ridge that they share. Output biases are 0."""
@@ -65,10 +68,19 @@ class LeastSquares:
     def value(self, vector: np.ndarray) -> float:
         """Load ``vector`` into the network, and return the summed loss."""
         self.matrix[self.sources, self.units] = vector
-        total = 0.0
+        return float(np.sum(self._factors.ravel() * self._terms()))
+
+    def balance(self) -> float:
+        """Weigh the outputs by what the network leaves of each, and return the loss."""
+        terms = self._terms()
+        self._factors = self._loss.factors(terms)[:, None, None]
+        return float(self._factors.ravel() @ terms)
+
+    def _terms(self) -> np.ndarray:
+        total: Any = 0.0
         for X, y, weight, _ in self._tiles:
-            values = self._loss.value(self._kernel.forward(X).astype(float), y)
-            total += (values if weight is None else values * weight).sum()
+            terms = self._loss.terms(self._kernel.forward(X).astype(float), y)
+            total += (terms if weight is None else terms * weight).sum(axis=(1, 2))
         return total
 
     def linearise(self) -> tuple[np.ndarray, np.ndarray, float]:
@@ -85,9 +97,12 @@ class LeastSquares:
             self._loss.gradient(raw, y, slope)
             share = 1 if weight is None else weight
             curvature = self._loss.curvature(raw, y)
-            slope_sum += np.sum(share * slope**2, dtype=float)
-            curvature_sum += np.sum(share * curvature, dtype=float)
+            slope *= self._factors
+            curvature *= self._factors
+            slope_sum += np.sum(share * slope**2 / self._factors)
+            curvature_sum += np.sum(share * curvature / self._factors)
             values = np.vstack([X[0].T, kernel.units[: self._network.n_hidden, 0]])
+            slope /= np.where(curvature, curvature, 1)
             for output, root in enumerate(np.sqrt(share * curvature)):
                 kernel.raw_deltas.fill(0)
                 kernel.raw_deltas[output] = root
@@ -95,7 +110,7 @@ class LeastSquares:
                 kernel.deltas[:, 0].take(self.units, 0, jacobian, "wrap")
                 jacobian *= values.take(self.sources, 0, spare, "wrap")
                 blas.ssyrk(1, jacobian.T, 1, matrix, trans=1, lower=1, overwrite_c=1)
-                gradient += jacobian @ (root * slope[output] / curvature[output])[0]
+                gradient += jacobian @ (root * slope[output])[0]
         return matrix, gradient, slope_sum / curvature_sum
 
     def cholesky(self, diagonal: np.ndarray) -> np.ndarray | None:
@@ -149,12 +164,14 @@ class Marquardt(Solver):
         ridge = np.where(
             groups > 0, tuning.FIRST_RIDGE if fixed is None else fixed, 0.0
         )
-        n_values = len(rows) * len(data.y)
+        n_values = problem.n_values
         every = tuning.EVIDENCE_EVERY if network.n_hidden else 1
         loss = problem.value(vector)
         damping = 1.0
         n_small = 0
         for iteration in range(1, max_iterations + 1):
+            if data.loss.balances and (iteration == 1 or iteration % every == 0):
+                loss = problem.balance()
             matrix, gradient, dispersion = problem.linearise()
             if iteration == 1 and fixed is None and network.n_hidden:
                 ridge = np.minimum(ridge, 3 * dispersion)

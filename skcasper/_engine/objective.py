@@ -53,6 +53,8 @@ class Objective:
         The last batch.
     vector_deltas : list of ndarray
         `Kernel.vector_deltas` for each of those.
+    factors : float32 ndarray of shape (n_outputs, n_networks), or None
+        Each output's weight in the gradient.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Objective:
         self.kernels = [Kernel(network, batching.height) for _ in range(n_lanes)]
         self._parts = np.zeros((1 + n_lanes, *network.weights.shape), np.float32)
         self._inputs = np.empty(0)
+        self.factors: np.ndarray | None = None
         self.vector_deltas: list[np.ndarray] = []
         self._whole = self._all_tiles() if batching.n_batches == 1 else None
 
@@ -135,6 +138,8 @@ class Objective:
         self._data.loss.gradient(kernel.forward(X, levels), y, kernel.raw_deltas)
         if weight is not None:
             np.multiply(kernel.raw_deltas, weight, kernel.raw_deltas)
+        if self.factors is not None:
+            np.multiply(kernel.raw_deltas, self.factors[..., None], kernel.raw_deltas)
         kernel.backward()
         kernel.gradient(X, part)
         return part, self.network.n_vector_inputs and kernel.vector_deltas()
@@ -144,19 +149,33 @@ class Objective:
 
         Of the inputs from the design matrix, only the first ``n_given`` are among them.
         """
-        kernel = self.kernels[(len(self.tiles) - 1) % len(self.kernels)]
-        own = kernel.sources[: -self.network.n_outputs, index]
+        own = self._last_kernel.sources[: -self.network.n_outputs, index]
         return (
             np.vstack([self.tiles[-1].X[index, :, :n_given].T, own]) if n_given else own
         )
 
     def mean_loss(self) -> np.ndarray:
         """Return each network's mean loss on its rows."""
-        total, mass = np.zeros((2, len(self._rows)))
-        for X, y, weight, levels in self._whole or self._all_tiles():
-            raw = self.kernels[0].forward(X, levels)
-            values = self._data.loss.value(raw.astype(float), y)
-            weight = np.ones_like(values) if weight is None else weight.astype(float)
-            total += (values * weight).sum(axis=1)
-            mass += weight.sum(axis=1)
-        return total / mass
+        sums = [
+            self._summed(self.kernels[0].forward(tile.X, tile.levels), tile)
+            for tile in self._whole or self._all_tiles()
+        ]
+        totals, masses = zip(*sums, strict=True)
+        means = sum(totals) / sum(masses)
+        return (means * self._data.loss.factors(means)).sum(axis=0)
+
+    def last_terms(self) -> np.ndarray:
+        """Return the last tile's summed `Loss.terms`, of shape (n_terms, n_networks)."""
+        return self._summed(self._last_kernel.raw, self.tiles[-1])[0]
+
+    def _summed(self, raw: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+        """Return each network's weighted sums of the loss's terms, and of the weights."""
+        terms = self._data.loss.terms(raw.astype(float), tile.y)
+        weight = (
+            np.ones(raw.shape[1:]) if tile.weight is None else tile.weight.astype(float)
+        )
+        return (terms * weight).sum(axis=2), weight.sum(axis=1)
+
+    @property
+    def _last_kernel(self) -> Kernel:
+        return self.kernels[(len(self.tiles) - 1) % len(self.kernels)]

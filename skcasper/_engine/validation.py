@@ -75,7 +75,7 @@ def calibration(
         return blend._replace(offset=blend.offset + shift)
 
     def value(kept: float) -> float:
-        return float(loss.value(shrunk(kept).apply([raw]), y) @ weight)
+        return float(loss.weighed(shrunk(kept).apply([raw]), y, weight)[0] @ weight)
 
     if value(1 - 1e-3) >= value(1):  # the loss is convex
         return shrunk(1.0)
@@ -114,7 +114,7 @@ class Validation:
 
     def _values(self, raw: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
         y = self._y if y is None else y
-        return self._data.loss.value(raw.astype(float), y)
+        return self._data.loss.weighed(raw, y, self._weight)[0]
 
     def loss(self, raw: np.ndarray) -> float:
         """Return the mean loss of validated scores, which is infinite in place of NaN."""
@@ -165,15 +165,15 @@ class Validation:
         centred = centred.reshape(n_members, *self._y.shape)
         slope = np.empty_like(self._y)
 
-        def values(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def values(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             raw = np.tensordot(x[:n_members], centred, 1)
             raw += constant + x[n_members:, None]
-            return raw, loss.value(raw, self._y)
+            return raw, *loss.weighed(raw, self._y, self._weight)
 
         def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
-            raw, losses = values(x)
+            raw, losses, factors = values(x)
             loss.gradient(raw, self._y, slope)
-            np.multiply(slope, self._weight / unit, slope)
+            np.multiply(slope, np.outer(factors, self._weight / unit), slope)
             gradient = np.r_[np.tensordot(centred, slope, 2), slope.sum(axis=1)]
             return (losses - first) @ self._weight / unit, gradient
 

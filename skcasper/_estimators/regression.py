@@ -14,8 +14,9 @@ from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from .._data.checks import as_numbers, check_weight
 from .._data.targets import Quantities
-from .._data.tasks import Regression
+from .._data.tasks import Regression, r2_of_measured
 from .._engine.losses import Huber, Loss, Pinball, SquaredError, Tweedie
 from .._fit.arguments import Given
 from .._model import Model
@@ -154,6 +155,32 @@ class BaseRegressor(RegressorMixin, BaseCasper):
         """
         model = self._model_for(X)
         return model.staged_predict(X, model.target.predict)
+
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return R², or its mean over several outputs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+            Rows with the columns seen in ``fit``.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            True targets. Among several outputs, NaN is left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights.
+
+        Returns
+        -------
+        score : float
+            The coefficient of determination.
+        """
+        predicted, y = self.predict(X), as_numbers(y, "y")
+        if y.ndim == 2 and y.shape != predicted.reshape(len(predicted), -1).shape:
+            raise ValueError(f"y has the shape {y.shape}, not {predicted.shape}.")
+        return r2_of_measured(
+            y, predicted, check_weight(sample_weight, len(y), "sample_weight")
+        )
 
     def _loss(self) -> Loss:
         check_choice("loss", self.loss, _LOSSES)

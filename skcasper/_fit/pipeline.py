@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from .. import _tuning as tuning
+from .._data.checks import check_measured
 from .._data.duplicates import order_rows
 from .._data.folds import (
     Folds,
@@ -107,9 +108,9 @@ class Fit:
     def run(self, watcher: Watcher) -> Fitted:
         task, previous = self.task, self.previous
         self.target = previous.model.target if previous else task.fit(self.samples[0])
-        self.loss = task.loss_for(self.target)
         weighed = task.weigh(self.target, self.samples)
         self.y = task.encode(self.target, weighed)
+        self.loss = task.loss_for(self.target, self.y, self.variant.detailed)
         self.tables = [sample.table for sample in self.samples]
         self.folds = self._split(*(sample.weight for sample in weighed))
         self.growth = Growth(self._start(*self._encode()), self.variant.deadline)
@@ -122,7 +123,7 @@ class Fit:
         table, _, _, groups = self.samples[0]
         variant, seed = self.variant, self.checkpoint.seed
         asked = variant.settings.n_networks
-        y = self.y[:, : len(weight)]
+        y = _without_gaps(self.y[:, : len(weight)])
         eligible = (
             self.previous.eligible if self.previous else np.ones(len(weight), bool)
         )
@@ -159,7 +160,7 @@ class Fit:
         fitter = EncoderFitter(
             self.schema,
             self.tables,
-            self.y,
+            _without_gaps(self.y),
             folds,
             tuning.MARGIN if settings.scale else None,
             variant.detailed,
@@ -367,10 +368,20 @@ def fit(
 ) -> Fitted:
     """Fit a new model to training rows and any validation rows."""
     schema, samples = read_samples(task, variant, given, None)
+    check_measured(given[0].y, samples[0].y, samples[0].weight)
     splits = splits_of(
         variant.settings.cv, task, given[0].X, samples[0].y, given[0].groups
     )
     return Fit(task, variant, schema, samples, splits, checkpoint).run(watcher)
+
+
+def _without_gaps(y: np.ndarray) -> np.ndarray:
+    """Put an output's mean where it was not measured, for ordering and encoding rows."""
+    gaps = np.isnan(y)
+    if not gaps.any():
+        return y
+    means = np.nansum(y, axis=1, dtype=float) / np.sum(~gaps, axis=1).clip(1)
+    return np.where(gaps, means[:, None].astype(y.dtype), y)
 
 
 def _warn_if_far(encoder: Encoder, table: Table) -> None:

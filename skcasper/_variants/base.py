@@ -98,7 +98,7 @@ class Variant(ABC):
     relative_weights: ClassVar[bool] = False
     # Whether the final model's shares are checked on its training rows.
     calibrates: ClassVar[bool] = False
-    # Whether numbers get the encodings that only the default has.
+    # Whether it has the default's encodings, and weighs outputs by their noise.
     detailed: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:

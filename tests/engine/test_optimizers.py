@@ -1,6 +1,6 @@
-from types import SimpleNamespace
-
 """Updates worked by hand from the papers."""
+
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.testing import assert_allclose
