@@ -15,7 +15,9 @@ from .._table.dates import DAY
 from .._table.table import dense_columns, each_column
 from .operations import Operation
 
-HOUR = 3600
+HOUR, MONTH_DAYS = 3600, 31
+# So many distinct times at either end may stand for "unknown".
+MAX_PLACEHOLDERS = 3
 
 
 class Cycle(NamedTuple):
@@ -34,12 +36,23 @@ def _count(unit: str, since: str) -> Callable[[np.ndarray], np.ndarray]:
     return place
 
 
+def _days_left(seconds: np.ndarray) -> np.ndarray:
+    days = (seconds // DAY).astype("M8[D]")
+    return ((days.astype("M8[M]") + 1).astype("M8[D]") - days).astype(int) - 1
+
+
+_day, _month = _count("D", since="M"), _count("M", since="Y")
+
 CYCLES = {
     "hour": Cycle(1, lambda seconds: seconds % DAY / HOUR),
     "weekday": Cycle(7, lambda seconds: (seconds // DAY + 3) % 7),
-    "day": Cycle(30.4, _count("D", since="M")),
-    "month": Cycle(365.25, _count("M", since="Y")),
-    "day of year": Cycle(365.25, _count("D", since="Y")),
+    "day": Cycle(30.4, _day),
+    "days left in month": Cycle(30.4, _days_left),
+    "month": Cycle(365.25, _month),
+    # A fixed holiday keeps its place here in a leap year.
+    "month and day": Cycle(365.25, lambda s: MONTH_DAYS * _month(s) + _day(s)),
+    # Only stored models have this one.
+    "day of year": Cycle(np.inf, _count("D", since="Y")),
 }
 
 
@@ -68,7 +81,7 @@ def fit_calendar(numbers: Any, dated: list[int], rows: np.ndarray) -> Calendar:
     found = []
     for index, column in zip(dated, each_column(numbers, dated), strict=True):
         seconds = column[rows]
-        seconds = np.floor(seconds[~np.isnan(seconds)]).astype(np.int64)
+        seconds = _period(np.unique(np.floor(seconds[~np.isnan(seconds)])))
         n_days = np.ptp(seconds) / DAY if len(seconds) else 0
         found += [
             (index, name)
@@ -76,3 +89,11 @@ def fit_calendar(numbers: Any, dated: list[int], rows: np.ndarray) -> Calendar:
             if n_days >= tuning.MIN_ROUNDS * cycle.days and np.ptp(cycle.place(seconds))
         ]
     return Calendar(np.array([i for i, _ in found], int), tuple(n for _, n in found))
+
+
+def _period(seconds: np.ndarray) -> np.ndarray:
+    """Drop placeholders, such as 1970 or 9999, from distinct times in rising order."""
+    if len(seconds) > 2 * MAX_PLACEHOLDERS + 1:
+        low, high = seconds[[MAX_PLACEHOLDERS, -1 - MAX_PLACEHOLDERS]]
+        seconds = seconds[np.abs(seconds - seconds.clip(low, high)) <= high - low]
+    return seconds.astype(np.int64)

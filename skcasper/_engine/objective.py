@@ -161,7 +161,7 @@ class Objective:
             for tile in self._whole or self._all_tiles()
         ]
         totals, masses = zip(*sums, strict=True)
-        means = sum(totals) / sum(masses)
+        means = np.asarray(sum(totals) / sum(masses))
         return (means * self._data.loss.factors(means)).sum(axis=0)
 
     def last_terms(self) -> np.ndarray:

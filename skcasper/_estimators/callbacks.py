@@ -9,11 +9,11 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._fit.arguments import Given
-from .._fit.pipeline import Fitted
+from .._fit.pipeline import Fitted, Watcher
 
 
-class Callbacks:
-    """The `Watcher` of one fit: a task for the whole, and one below it for each stage."""
+class Callbacks(Watcher):
+    """Has a task for the whole of one fit, and one below it for each stage."""
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, cast
 
 import joblib
 import numpy as np
@@ -29,6 +29,7 @@ from .._data.folds import (
 )
 from .._data.hashes import row_hashes
 from .._data.tasks import Task
+from .._data.time_order import look_ahead
 from .._encoding.encoder import TILE_ROWS, Encoder, parts_of
 from .._encoding.fitting import EncoderFitter
 from .._encoding.operations import Ramp
@@ -51,6 +52,8 @@ from .summary import summarised
 
 # Rows enough to tell how dense a design matrix is, or whether X_val is on another scale.
 PROBED_ROWS = 500
+# The share of max_time that a backtest may take.
+BACKTEST_SHARE = 0.4
 # Raw scores enough to check the one factor of a classifier.
 CALIBRATION_VALUES = 500_000
 
@@ -64,8 +67,8 @@ class Fitted(NamedTuple):
     learnt: bool = True
 
 
-class Watcher(Protocol):
-    """Is told how a fit goes."""
+class Watcher:
+    """Is told how a fit goes. This one does nothing with it."""
 
     def begin(self, max_stages: int) -> None: ...
 
@@ -75,6 +78,7 @@ class Watcher(Protocol):
 
     def end_stage(self, fitted: Callable[[], Fitted]) -> bool:
         """Return whether growth should stop."""
+        return False
 
 
 @dataclass
@@ -112,13 +116,47 @@ class Fit:
         self.y = task.encode(self.target, weighed)
         self.loss = task.loss_for(self.target, self.y, self.variant.detailed)
         self.tables = [sample.table for sample in self.samples]
-        self.folds = self._split(*(sample.weight for sample in weighed))
-        self.growth = Growth(self._start(*self._encode()), self.variant.deadline)
-        if not self._grow(watcher):
-            return self._so_far()
-        return self._finalise(self._calibrate())
+        self.weights = [sample.weight for sample in weighed]
 
-    def _split(self, weight: np.ndarray, val_weight: np.ndarray | None = None) -> Folds:
+        masks = (
+            None if self.splits is None else check_splits(self.splits, self.weights[0])
+        )
+        ahead = masks is not None and look_ahead(masks, self.schema, self.tables[0])
+        backtest = None
+        if ahead and self.variant.detailed and not previous:
+            backtest, masks = self._backtest(masks), None
+        self._prepare(masks, self.variant.deadline)
+        scores = self._calibrate() if self._grow(watcher) else self._scores()
+        if backtest:
+            self.folds, scores = backtest
+        return self._finalise(scores)
+
+    def _prepare(self, masks: np.ndarray | None, deadline: float) -> None:
+        self.folds = self._split(masks, *self.weights)
+        self.growth = Growth(self._start(*self._encode(masks is not None)), deadline)
+
+    def _backtest(
+        self, masks: np.ndarray | None
+    ) -> tuple[Folds, ValidationScores | None]:
+        """Grow on splits in time, only to see how well the future is predicted.
+
+        Their networks know too little of the past to size or weigh the model: one that has
+        seen half a year knows no seasons.
+        """
+        started, deadline = self.variant.started, self.variant.deadline
+        self._prepare(masks, started + BACKTEST_SHARE * (deadline - started))
+        self._grow(Watcher(), refits=False)
+        return self.folds, self._scores()
+
+    def _scores(self) -> ValidationScores | None:
+        return self.growth.selection.validation_scores()
+
+    def _split(
+        self,
+        masks: np.ndarray | None,
+        weight: np.ndarray,
+        val_weight: np.ndarray | None = None,
+    ) -> Folds:
         """Return training and validation indices for each network."""
         table, _, _, groups = self.samples[0]
         variant, seed = self.variant, self.checkpoint.seed
@@ -127,8 +165,7 @@ class Fit:
         eligible = (
             self.previous.eligible if self.previous else np.ones(len(weight), bool)
         )
-        if self.splits is not None:
-            masks = check_splits(self.splits, weight)
+        if masks is not None:
             apart = [eligible, *masks.reshape(-1, len(weight))]
             order = order_rows(table, y, weight, seed, groups, apart)
             return given_splits(order, masks, asked, eligible)
@@ -152,7 +189,7 @@ class Fit:
         min_folds = variant.min_folds(len(order.rows))
         return random_folds(order, kinds, self.loss, n_networks, eligible, min_folds)
 
-    def _encode(self) -> tuple[list[Recipe], Data]:
+    def _encode(self, on_splits: bool) -> tuple[list[Recipe], Data]:
         """Fit the encoder, size the branches to it, and make the matrices they read."""
         variant, folds = self.variant, self.folds
         settings = variant.settings
@@ -175,7 +212,7 @@ class Fit:
         if self.previous:
             recipes = variant.update_recipes(recipes, shape, self.previous)
             self.encoder |= self.previous.model.encoder
-        if self.samples[0].groups is not None or self.splits is not None:
+        if self.samples[0].groups is not None or on_splits:
             recipes = [replace(recipe, refit="always") for recipe in recipes]
 
         weight = folds.weight.copy()
@@ -241,7 +278,7 @@ class Fit:
         )
         return variant.resume(problem, recipes, self.previous, baseline)
 
-    def _grow(self, watcher: Watcher) -> bool:
+    def _grow(self, watcher: Watcher, refits: bool = True) -> bool:
         """Run the stages and the refit. Return False if the watcher stopped them."""
         growth, settings = self.growth, self.variant.settings
         watcher.begin(growth.max_stages)
@@ -261,7 +298,8 @@ class Fit:
                     )
                 if watcher.end_stage(self._so_far):
                     return False
-            growth.refit(partial(self._run, workers, lambda: None))
+            if refits:
+                growth.refit(partial(self._run, workers, lambda: None))
         return True
 
     def _run(
@@ -294,7 +332,7 @@ class Fit:
         Returns its scores for any validation rows.
         """
         growth, loss = self.growth, self.loss
-        scores = growth.selection.validation_scores()
+        scores = self._scores()
         logged, given = loss.link == "log", len(self.samples) > 1
         if growth.selection.keeps_baseline or not (self.variant.calibrates or logged):
             return scores
@@ -313,7 +351,7 @@ class Fit:
         return scores
 
     def _so_far(self) -> Fitted:
-        return self._finalise(self.growth.selection.validation_scores())
+        return self._finalise(self._scores())
 
     def _finalise(self, scores: ValidationScores | None) -> Fitted:
         """Return the best model so far, and what its validation rows say about it."""
@@ -321,7 +359,7 @@ class Fit:
         learnt = not (self.previous and growth.selection.keeps_baseline)
         n_grown = growth.ensembles[-1].n_grown
         attributes = {
-            "n_hidden_": np.full(len(self.folds.train) - 1, n_grown),
+            "n_hidden_": np.full(growth.branches[0].data.n_networks, n_grown),
             "n_iter_": growth.n_epochs,
             "history_": history(growth),
             "stop_reason_": {

@@ -70,9 +70,9 @@ class MaBranch(Branch):
             "max_epochs" if self._n_epochs() >= MAX_EPOCHS else None
         )
 
-    def closing_job(self, number: int, **context: Any) -> Job | None:
+    def refit_job(self, number: int, **context: Any) -> Job | None:
         if not (saved := self.saved_state()):
-            return super().closing_job(number, **context)
+            return super().refit_job(number, **context)
         # Training is deterministic, so a shorter run of a stage gives an earlier state.
         return self.insertion_job(saved.stage, max_epochs=saved.n_epochs)
 
