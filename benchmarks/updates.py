@@ -1,8 +1,9 @@
-"""Forecasts with time-ordered folds, and learning from batches."""
+"""Learning from batches, and from monthly updates."""
 
 from __future__ import annotations
 
 import argparse
+import copy
 import time
 import warnings
 from pathlib import Path
@@ -12,23 +13,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from forecasts import find_timed_tables
 from peers import geometric_mean
-from raw import (
-    MAX_TRAINING_ROWS,
-    find_raw_tables,
-    for_catboost,
-    make_catboost,
-    measure,
-    parse_dates,
-)
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.base import clone
+from sklearn.metrics import root_mean_squared_error
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from tables import find_tables
 
 from skcasper import CasperClassifier, CasperRegressor
 
-N_BATCHES, MIN_ROWS, STREAM_BATCH = 30, 5000, 100_000
+N_BATCHES, MIN_ROWS, STREAM_BATCH, N_MONTHS = 10, 5000, 100_000, 6
+UPDATED = "walmart_sales", "bike_sharing", "avocado_prices", "seoul_bike"
 
 
 def batches(folder: Path, max_rows: int) -> None:
@@ -75,31 +71,44 @@ def batches(folder: Path, max_rows: int) -> None:
     print(ratios.agg([geometric_mean, "median", "max"]).round(3).to_string())
 
 
-def forecasts(folder: Path, max_rows: int) -> None:
-    """Train on the first three quarters of each table's period, and test on the rest."""
+def months(folder: Path, max_rows: int) -> None:
+    """Fit, update with each of six months, and predict the month after each."""
     found = {}
-    for table in (table for table in find_raw_tables(folder, "tune") if table.dates):
-        X, y = table.read()
-        dates = parse_dates(X, table.dates)[table.dates[0]]
-        past = (dates <= dates.min() + 0.75 * (dates.max() - dates.min())).to_numpy()
-        train = np.random.default_rng(0).permutation(np.flatnonzero(past))[:max_rows]
-        train = train[np.argsort(dates.to_numpy()[train], kind="stable")]
-        cls = CasperRegressor if table.task == "regression" else CasperClassifier
-        parts = for_catboost(X, table.dates)
-        timed, shuffled, boosted = (
-            measure(model, table.task, (x.iloc[train], x[~past], y[train], y[~past]))[
-                "error"
-            ]
-            for model, x in [
-                (cls(cv=TimeSeriesSplit(3), random_state=0), X),
-                (cls(random_state=0), X),
-                (make_catboost(table.task, parts, 0), parts),
-            ]
+    tables = [t for role in ("tune", "report") for t in find_timed_tables(folder, role)]
+    for table in (t for t in tables if t.name in UPDATED):
+        X, y, times = table.read()
+        month = times.dt.to_period("M").rank(method="dense").to_numpy()
+        month = month - (month.max() - N_MONTHS - 1)
+        first = np.flatnonzero(month <= 0)
+        spared, first = first[::10], np.delete(first, np.s_[::10])[-max_rows:]
+        stale = CasperRegressor(random_state=0).fit(X.iloc[first], y[first])
+        models = {
+            "stale": stale,
+            "updated": copy.deepcopy(stale),
+            "refitted": clone(stale),
+        }
+        squares, seconds = dict.fromkeys(models, 0.0), dict.fromkeys(models, 0.0)
+        for number in range(1, N_MONTHS + 1):
+            new, coming = month == number, month == number + 1
+            every = np.r_[first, np.flatnonzero((month > 0) & (month <= number))]
+            for name, rows in (("updated", new), ("refitted", every)):
+                start = time.process_time()
+                models[name].set_params(warm_start=name == "updated")
+                models[name].fit(X.iloc[rows], y[rows])
+                seconds[name] += time.process_time() - start
+            for name, model in models.items():
+                squares[name] += np.sum((model.predict(X[coming]) - y[coming]) ** 2)
+        before, after = (
+            root_mean_squared_error(y[spared], models[name].predict(X.iloc[spared]))
+            for name in ("stale", "updated")
         )
-        found[table.name] = timed / boosted, shuffled / boosted
-    ratios = pd.DataFrame(found, ["TimeSeriesSplit(3)", "random folds"]).T
-    print("Error over CatBoost's")
-    print(pd.concat([ratios, ratios.agg([geometric_mean])]).round(3).to_string())
+        found[table.name] = {
+            "over no update": (squares["updated"] / squares["stale"]) ** 0.5,
+            "over refitting": (squares["updated"] / squares["refitted"]) ** 0.5,
+            "time over refitting": seconds["updated"] / seconds["refitted"],
+            "earlier rows": after / before,
+        }
+    print(pd.DataFrame(found).T.round(2).to_string())
 
 
 def memory(folder: Path, max_rows: int) -> None:
@@ -136,13 +145,13 @@ def friedman(X: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (batches, forecasts, memory)}
+    parts = {part.__name__: part for part in (batches, months, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument(
-        "folder", type=Path, help="the suite, the raw tables or scratch space"
+        "folder", type=Path, help="the suite, all data or scratch space"
     )
-    parser.add_argument("--max-rows", type=int, default=MAX_TRAINING_ROWS)
+    parser.add_argument("--max-rows", type=int, default=20_000)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     parts[args.part](args.folder, args.max_rows)

@@ -143,7 +143,7 @@ class Checkpoint:
     n_rows : int
         The rows that the model has learnt.
     seen : uint32 ndarray or None
-        Their sorted `row_hashes`; after a long stream, only those of the last rows.
+        Their sorted `row_hashes`; after a long stream, only some of them.
     replay : Replay or None
     stages : dict of str to tuple of Stage
         Each branch's stages, if ``warm_start`` was set. They only save time: the seed
@@ -152,6 +152,8 @@ class Checkpoint:
         With ``stages``, the first model, which holds any trunk.
     digest : str
         Stands for the rows, folds and parameters that led to ``stages``.
+    quantiles : ndarray of shape (n_numbers, n_quantiles), or None
+        Where the numbers of the learnt rows lie, so that an update can spare those places.
     """
 
     seed: int
@@ -162,3 +164,4 @@ class Checkpoint:
     stages: dict[str, tuple[Stage, ...]] = field(default_factory=dict)
     first: Ensemble | None = None
     digest: str = ""
+    quantiles: np.ndarray | None = None

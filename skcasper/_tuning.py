@@ -57,6 +57,9 @@ MAX_ENCODED_OUTPUTS, MAX_CODED_NUMBERS = 8, 8
 # A number is a code if rows of one value share their residuals, from a ridge regression of
 # this strength, by this many standard errors. Without codes, adult's error is 1.15.
 CODE_RIDGE, CODE_EVIDENCE = 10.0, 5.0
+# One training row in this many lacks the target encoding of dates and measurements.
+# Without that, the forecast of rossmann_sales has three times the error. Tested.
+HIDDEN_CODES = 3
 # A level's vector has this many numbers. 4 were no better. Ablated.
 VECTOR_WIDTH = 8
 # The fewest rows of a level with a vector, and the rows at which it counts by half.
@@ -187,5 +190,13 @@ OUTPUT_POWER, OUTPUT_SPAN = 0.5, 20
 
 # ---- Updates
 
+# Standard errors by which rows must favour a model over a previous one or a trunk, beyond
+# what fitting the shares gains by chance. A composite's error over its better control was
+# 0.855 at 0.5, 0.87 at 1.5 and 0.91 at 2. Below 1, a single outlier is evidence. Tested.
+MIN_EVIDENCE = 1.5
+# On this many rows a gain by chance can cost next to nothing, and any gain will do.
+ENOUGH_ROWS = 5000
+# Resumed networks step by the root of new rows over old, but at least by this share.
 MIN_PACE = 0.1
+# Their epochs, between the fits of a stream that grow new networks.
 STREAM_EPOCHS = 2

@@ -110,13 +110,6 @@ def test_skewed_columns_are_learnt_in_a_table_with_few_pieces_each(rng):
     assert model.score(X[500:], y[500:]) > 0.93
 
 
-def test_a_branch_that_knows_its_rows_by_heart_is_not_trained_longer(rng):
-    X, labels = rng.normal(size=(60, 60)), rng.integers(2, size=60)
-    history = pd.DataFrame(CasperClassifier(random_state=0).fit(X, labels).history_)
-    grown = history.query("branch == 'wide' and stage > 0")
-    assert grown["stage"].max() <= 2
-
-
 def test_multilabel(classifier, X):
     y = (X > 0).astype(np.int8)
     model = classifier().fit(X, y)

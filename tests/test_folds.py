@@ -156,13 +156,12 @@ def test_groups_are_routed_through_a_pipeline_and_a_search(grouped, cv):
 
 
 @pytest.mark.parametrize("variant", ["auto", "s_casper"])
-def test_the_newest_rows_judge_and_are_then_learnt(rng, variant):
+def test_the_newest_rows_validate_and_are_then_learnt(rng, variant):
     X = np.c_[np.linspace(0, 1, 300), rng.normal(size=300)]
     y = X[:, 1] + 8 * (X[:, 0] - 0.75).clip(0)
     model = CasperRegressor(
         variant, cv=TimeSeriesSplit(3), max_hidden=2, random_state=0
     ).fit(X, y)
-    assert len(model.n_hidden_) == 3
     assert_array_equal(np.isnan(model.oob_prediction_), np.arange(300) < 75)
     before, after = (
         np.abs(p - y)[-30:].mean() for p in (model.oob_prediction_, model.predict(X))
@@ -170,12 +169,10 @@ def test_the_newest_rows_judge_and_are_then_learnt(rng, variant):
     assert after < 0.8 * before
 
 
-def test_the_newest_rows_are_learnt_however_noisy_the_table(rng):
+def test_the_test_rows_of_splits_are_learnt_however_noisy_the_table(rng):
     X = rng.normal(size=(1200, 6))
     y = np.abs(X[:, 0]) + rng.normal(size=1200)
-    model = CasperRegressor(cv=TimeSeriesSplit(3), n_networks=1, random_state=0).fit(
-        X, y
-    )
+    model = CasperRegressor(cv=4, n_networks=1, random_state=0).fit(X, y)
     assert model.history_["stop"][model.history_["selected"]].tolist() == ["overfit"]
     assert model.n_iter_ > model.history_["n_epochs"].sum()
 

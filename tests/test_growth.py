@@ -19,7 +19,7 @@ def ripples(n_rows, noise):
     """Return a table whose every stage finds more detail, unless noise covers it."""
     rng = default_rng(0)
     X = rng.uniform(-1, 1, (n_rows, 3))
-    y = np.sin(7 * X[:, 0] * X[:, 1]) * np.cos(5 * X[:, 2])
+    y = np.sin(7 * X[:, 0] * X[:, 1]) * np.cos(3 * X[:, 2]) + 2 * X[:, 2]
     return X, y + noise * rng.normal(size=n_rows)
 
 
@@ -27,20 +27,43 @@ def fitted(X, y, **params):
     return CasperRegressor(random_state=0, **params).fit(X, y)
 
 
-def test_growth_goes_on_where_it_pays_and_ends_where_rows_are_noisy():
+def test_growth_goes_on_where_it_pays_and_ends_where_rows_are_noisy(monkeypatch):
+    monkeypatch.setattr(tuning, "FIRST_WIDTHS", (8, 16))
     clean, noisy = (fitted(*ripples(2000, s), n_networks=1) for s in (0, 1))
-    assert clean.n_hidden_[0] > 128 >= noisy.n_hidden_[0]
+    assert clean.n_hidden_[0] > 16 >= noisy.n_hidden_[0]
     assert clean.stop_reason_ == noisy.stop_reason_ == {"wide": "no_gain"}
     epochs = clean.history_["n_epochs"]
     assert epochs[-1] > 1.5 * epochs[1]
 
 
-def test_max_hidden_is_a_bound_that_buys_accuracy():
-    X, y = ripples(1500, 0)
-    small, large = (fitted(X, y, n_networks=1, max_hidden=n) for n in (40, 300))
-    assert (small.n_hidden_[0], large.n_hidden_[0]) == (40, 300)
+def test_max_hidden_is_a_bound_that_buys_accuracy(monkeypatch):
+    monkeypatch.setattr(tuning, "FIRST_WIDTHS", (8, 8))
+    X, y = ripples(1000, 0)
+    small, large = (
+        fitted(X, y, n_networks=1, training_length=20, max_hidden=n) for n in (8, 32)
+    )
+    assert (small.n_hidden_[0], large.n_hidden_[0]) == (8, 32)
     assert small.stop_reason_ == large.stop_reason_ == {"wide": "max_hidden"}
     assert 1 - large.oob_score_ < 0.5 * (1 - small.oob_score_)
+
+
+def test_a_branch_that_lags_far_behind_is_ended(monkeypatch):
+    X, y = make_friedman1(400, 5, random_state=0)
+    params = {"n_networks": 2, "training_length": 15, "max_hidden": 40}
+    monkeypatch.setattr(tuning, "FIRST_WIDTHS", (8, 8))
+    ended = fitted(X, y, **params)
+    monkeypatch.setattr(tuning, "MAX_LAG", np.inf)
+    control = fitted(X, y, **params)
+    assert ended.stop_reason_["wide"] == "outpaced"
+    assert ended.n_iter_ < control.n_iter_
+
+
+def test_rows_that_are_known_by_heart_are_no_plateau(monkeypatch):
+    rng = default_rng(0)
+    X, y = rng.normal(size=(12, 200)), rng.normal(size=12)
+    ended = fitted(X, y, n_networks=1)
+    monkeypatch.setattr(tuning, "BY_HEART", 0.0)
+    assert ended.n_iter_ < 0.7 * fitted(X, y, n_networks=1).n_iter_
 
 
 def test_a_stage_that_time_cuts_short_is_hurried_to_a_good_end(monkeypatch):
@@ -115,7 +138,7 @@ def by_inputs_and_outputs(n):
 def test_both_sides_of_each_switch_learn_alike(make, last):
     scores = []
     for X, y in map(make, (last, last + 1)):
-        model = fitted(X[:-500], y[:-500], max_hidden=16, training_length=30)
+        model = fitted(X[:-500], y[:-500], max_hidden=4, training_length=20)
         scores.append(model.score(X[-500:], y[-500:]))
     assert min(scores) > 0.9
     assert abs(scores[0] - scores[1]) < 0.03

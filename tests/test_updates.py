@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper._data import replay
 from skcasper._data.hashes import beyond, row_hashes
+from skcasper._fit import updates
 from skcasper._table.schema import Schema
 from skcasper._table.table import Sample
 from skcasper._variants.resuming import Previous
@@ -152,9 +153,9 @@ def test_batches_end_like_one_fit_and_survive_storage(friedman):
     X, y = friedman
     model = stream(CasperRegressor(**SMALL), X[:300], y[:300], 100)
     model = skops.io.loads(skops.io.dumps(model), trusted=["skcasper.CasperRegressor"])
-    stream(model, X[300:600], y[300:600], 100)
+    stream(model, X[300:700], y[300:700], 100)
     assert_array_equal(
-        model.predict(X), CasperRegressor(**SMALL).fit(X[:600], y[:600]).predict(X)
+        model.predict(X), CasperRegressor(**SMALL).fit(X[:700], y[:700]).predict(X)
     )
 
 
@@ -180,6 +181,7 @@ def test_the_first_batch_does_not_settle_how_text_is_read(rng, n_first):
 
 def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch):
     monkeypatch.setattr(replay, "MAX_REPLAY_ROWS", 100)
+    monkeypatch.setattr(updates, "SEEN_PER_REPLAYED", 5)
     X, y = friedman
     model = stream(CasperRegressor(**SMALL), X[:100], y[:100], 100)
     best = 1 - 1 / y.var()  # the noise has a variance of 1
@@ -187,7 +189,7 @@ def test_a_long_stream_goes_on_learning_in_bounded_memory(friedman, monkeypatch)
     stream(model, X[100:2000], y[100:2000], 100)
     assert best - model.score(X[2000:], y[2000:]) < 0.7 * first
     assert len(model._checkpoint.replay.y) == 100
-    assert len(model._checkpoint.seen) <= 200
+    assert len(model._checkpoint.seen) <= 500
     assert len(model._model.encoder.steps) < 100
 
 
@@ -213,17 +215,53 @@ def test_categories_and_classes_may_come_late(rng, first):
     assert model.score(X, y) == 1
 
 
-def test_rows_of_a_new_class_alone_do_not_wipe_out_the_others(rng):
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_rows_of_a_new_class_alone_add_it_to_the_others(rng, method):
     y = np.arange(600) % 3
-    X = rng.normal(size=(600, 3)) + 4 * np.eye(3)[y]
-    old, new = np.flatnonzero(y < 2), np.flatnonzero(y == 2)
-    first, later = old[:200], old[200:]
-    model = CasperClassifier(random_state=0, warm_start=True).fit(X[first], y[first])
-    with pytest.warns(UserWarning, match="too few of the model's classes"):
-        warm = pickle.loads(pickle.dumps(model)).fit(X[new], y[new])
-    model.partial_fit(X[new], y[new])
-    assert min(m.score(X[later], y[later]) for m in (warm, model)) > 0.95
-    assert model.partial_fit(X[later], y[later]).score(X, y) > 0.95
+    X = rng.normal(size=(600, 3)) + 5 * np.eye(3)[y]
+    old, new = np.flatnonzero(y < 2)[:200], np.flatnonzero(y == 2)[:100]
+    model = CasperClassifier(warm_start=True, **SMALL).fit(X[old], y[old])
+    assert getattr(model, method)(X[new], y[new]).score(X[300:], y[300:]) > 0.95
+
+
+@pytest.mark.parametrize("spell", [pd.Categorical, np.array], ids=["level", "number"])
+def test_a_new_region_is_learnt_and_spares_the_others(rng, spell, monkeypatch):
+    region = rng.integers(5, size=1200)
+    X = pd.DataFrame({"region": spell(region), "x": rng.normal(size=1200)})
+    y = 3 * (region * 2 % 5) + X["x"] + 0.3 * rng.normal(size=1200)
+    old, new = (np.flatnonzero(own[:800]) for own in (region < 4, region == 4))
+    stored = pickle.dumps(CasperRegressor(**SMALL).fit(X.iloc[old], y[old]))
+
+    def updated():
+        return pickle.loads(stored).partial_fit(X.iloc[new], y[new])
+
+    model = updated()
+    assert model.score(X[800:], y[800:]) > 0.98
+    assert len(model.oob_prediction_) == len(new)
+    monkeypatch.setattr(updates, "_is_contradicted", lambda *args: True)
+    assert updated().score(X[800:], y[800:]) < 0.9
+
+
+def test_rows_that_come_again_leave_the_model_and_its_figures(X, y):
+    model = CasperRegressor(**SMALL).fit(X, y)
+    score, bounds = model.oob_score_, model.predict_interval(X)
+    for _ in range(3):
+        model.partial_fit(X, y)
+    assert model.oob_score_ == score
+    assert_array_equal(model.predict_interval(X), bounds)
+
+
+def test_a_discrete_table_follows_a_change_in_its_shares(rng):
+    X = rng.integers(2, size=(1000, 1))
+    first, later = (rng.random(1000) < share for share in (0.2, 0.8))
+    model = CasperClassifier(**SMALL).fit(X, first).partial_fit(X, later)
+    assert model.predict_proba(X)[:, 1].mean() > 0.6
+
+
+def test_a_later_batch_of_ids_is_refused_as_in_fit(X, c):
+    model = CasperClassifier(**SMALL).partial_fit(X, c)
+    with pytest.raises(ValueError, match="looks like an ID"):
+        model.partial_fit(X + 1, np.arange(len(X)))
 
 
 def test_a_late_class_of_one_row_leaves_the_other_probabilities(X, c):

@@ -15,6 +15,8 @@ from .._table.cells import is_missing
 
 # A total is recognised among more values than this, despite rounding by this share.
 MIN_SUMMED, TOTALS_TOLERANCE = 10, 1e-4
+# More classes than this, in under twice as many rows, look like IDs.
+MANY_CLASSES = 20
 
 
 def _as_array(y: Any, name: str, gaps: bool = False) -> np.ndarray:
@@ -137,17 +139,21 @@ def check_labels(y: Any, name: str) -> np.ndarray:
 def find_classes(y: np.ndarray) -> np.ndarray:
     """Return the sorted classes of 1-D labels, unless they cannot be classes."""
     classes = np.unique(y)
-    if len(classes) > max(20, len(y) / 2):
+    if len(classes) > max(MANY_CLASSES, len(y) / 2):
         raise ValueError(
             f"y has {len(classes)} distinct labels in {len(y)} rows, so it looks like an "
             "ID column or a regression target rather than classes."
         )
-    if 4 * len(classes) * len(y) > MAX_BYTES:
+    check_class_memory(len(classes), len(y))
+    return classes
+
+
+def check_class_memory(n_classes: int, n_rows: int) -> None:
+    if 4 * n_classes * n_rows > MAX_BYTES:
         raise ValueError(
-            f"{len(classes)} classes on {len(y)} rows need more memory than the limit "
+            f"{n_classes} classes on {n_rows} rows need more memory than the limit "
             f"of {MAX_BYTES >> 30} GiB. Merge rare classes or use fewer rows."
         )
-    return classes
 
 
 def class_indices(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:

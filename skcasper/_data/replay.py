@@ -13,13 +13,17 @@ from .._table.cells import Cells, spell
 from .._table.frames import Columns, Header
 from .._table.hashing import count_rows
 from .._table.schema import Schema
-from .._table.table import MISSING, Sample, Table, dense_columns, joined
+from .._table.table import MISSING, UNSEEN, Sample, Table, dense_columns, joined
 from .._table.tokens import redact
 
 # The most rows, and the most values, that are kept once they have been learnt.
 MAX_REPLAY_ROWS, MAX_REPLAY_VALUES = 50_000, 2**23
 # The model learns again when the stream has grown by this share, or by a full sample.
 REPLAY_GROWTH = 0.1
+# New networks grow at each power of this. At 2, ten batches had 1.17 of a fit's FVU.
+REGROWTH = 1.5
+# Only new networks can learn new levels, and are worth it for this share of the new rows.
+MIN_LATE_LEVELS = 0.01
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,22 @@ class Replay:
     def due(self) -> bool:
         """Whether enough rows have come to be worth learning again."""
         return self.n_untried >= min(REPLAY_GROWTH * self.n_streamed, self.capacity)
+
+    @property
+    def has_grown(self) -> bool:
+        """Whether the stream has passed a power of `REGROWTH` with its untried rows."""
+        before, now = np.log(
+            [max(self.n_streamed - self.n_untried, 1), self.n_streamed]
+        )
+        return bool(now // np.log(REGROWTH) > before // np.log(REGROWTH))
+
+    @property
+    def has_late_levels(self) -> bool:
+        """Whether many of the untried rows have a level that the others lack."""
+        old, new = np.split(self.codes, [len(self.codes) - self.n_untried])
+        pairs = zip(new.T, old.T, strict=True)
+        late = (np.isin(*pair, invert=True) | (pair[0] == UNSEEN) for pair in pairs)
+        return max((own.mean() for own in late), default=0) >= MIN_LATE_LEVELS
 
     @property
     def unseen(self) -> np.ndarray:

@@ -15,6 +15,8 @@ from .._engine.outputs import SeveralOutputs
 from .._engine.statistics import Distribution
 from .._table.table import Sample
 from .checks import (
+    MANY_CLASSES,
+    check_class_memory,
     check_labels,
     check_measured,
     check_numbers,
@@ -70,6 +72,12 @@ class Task(ABC, Generic[T]):
     @abstractmethod
     def loss_for(self, target: T, y: np.ndarray, balances: bool) -> Loss:
         """Return the loss for encoded targets, as in `SeveralOutputs` if they need it."""
+
+    @abstractmethod
+    def draw(
+        self, target: T, raw: np.ndarray, stream: np.random.Generator
+    ) -> np.ndarray:
+        """Return targets, in the user's terms, that these raw scores predict best."""
 
     @abstractmethod
     def score(
@@ -159,6 +167,11 @@ class Regression(Task[Quantities]):
             return self.loss
         return SeveralOutputs(self.loss, measured, balances)
 
+    def draw(
+        self, target: Quantities, raw: np.ndarray, stream: np.random.Generator
+    ) -> np.ndarray:
+        return target.predict(raw)
+
     def score(
         self, target: Quantities, raw: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> float:
@@ -229,8 +242,11 @@ class Classification(Task[Classes]):
         wanted = np.r_[
             target.classes[target.learnt], named, np.unique(sample.y[sample.weight > 0])
         ]
+        if len(np.setdiff1d(sample.y, np.r_[target.classes, named])) > MANY_CLASSES:
+            find_classes(sample.y)  # refuses IDs
         classes = np.unique(np.r_[target.classes, wanted, np.unique(sample.y)])
         learnt = np.flatnonzero(np.isin(classes, wanted))
+        check_class_memory(len(learnt), len(sample.y))
         return Classes(classes, learnt, "softmax" if len(learnt) > 2 else target.link)
 
     def knowing(self, target: Classes) -> Classification:
@@ -254,6 +270,15 @@ class Classification(Task[Classes]):
 
     def loss_for(self, target: Classes, y: np.ndarray, balances: bool) -> Loss:
         return SoftmaxLogLoss() if target.link == "softmax" else BinaryLogLoss()
+
+    def draw(
+        self, target: Classes, raw: np.ndarray, stream: np.random.Generator
+    ) -> np.ndarray:
+        proba = target.proba(raw)
+        if target.multilabel:
+            return (stream.random(proba.shape) < proba).astype(target.multilabel)
+        below = proba.cumsum(axis=1)[:, :-1] < stream.random((len(proba), 1))
+        return target.classes[below.sum(axis=1)]
 
     def score(
         self, target: Classes, raw: np.ndarray, y: np.ndarray, weight: np.ndarray

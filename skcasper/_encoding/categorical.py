@@ -21,6 +21,8 @@ from .._table.table import MISSING, UNSEEN
 MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
 # Added to the spread of the log counts, so that nearly equal counts stay nearly equal.
 COUNT_FLOOR = 0.3
+# The standardised count of an unseen value, by which networks tell it from a usual one.
+UNSEEN_COUNT = -1.5
 # A value's rows count as this many more, so that the rarest values do not decide alone.
 CODE_PRIOR = 3.0
 
@@ -138,6 +140,21 @@ def fit_target_encoding(
         versions[version] = standardise(table)[codes]
         versions[version, rows] = standardise(crossed)
     return final, versions
+
+
+def hide_some(table: np.ndarray, versions: np.ndarray, folds: Folds) -> None:
+    """Let some training rows look unseen, in a result of `fit_target_encoding`, in place.
+
+    Every future date is unseen, and so is its oil price. Networks that could always tell
+    the day by either would not learn to do without it.
+    """
+    table[-1] = np.r_[np.zeros(table.shape[1] - 1), UNSEEN_COUNT]
+    hidden = np.zeros(versions.shape[1], bool)
+    hidden[folds.train[-1][:: tuning.HIDDEN_CODES]] = True
+    for version, rows in zip(
+        versions, [folds.train[-1], *folds.train[:-1]], strict=True
+    ):
+        version[rows[hidden[rows]]] = table[-1]
 
 
 def _standardiser(

@@ -36,6 +36,7 @@ from .categorical import (
     fit_indicators,
     fit_levels,
     fit_target_encoding,
+    hide_some,
     ridge_residuals,
 )
 from .encoder import (
@@ -354,8 +355,15 @@ class EncoderFitter:
         all_sizes = [*sizes.values(), *map(len, numbering)]
         codes = np.minimum(codes, np.array(all_sizes) - 1).astype(int)
         pairs = list(zip(codes.T, all_sizes, strict=True))
+        # Dates and measurements will take new values, whereas whole numbers may be labels.
+        dated = self._dated_numbers()
+        passing = {
+            place
+            for place, (j, keys) in enumerate(coded.items(), len(sizes))
+            if j in dated or (keys % 1).any()
+        }
         if self.detailed:
-            self._add_levels(pairs, sources)
+            self._add_levels(pairs, sources, passing)
         tables, versions = zip(
             *(
                 fit_target_encoding(c, size, self.targets, self.folds)
@@ -363,6 +371,8 @@ class EncoderFitter:
             ),
             strict=True,
         )
+        for place in passing:
+            hide_some(tables[place], versions[place], self.folds)
         self.versions["effects"] = np.concatenate(versions, axis=2)
         labels = ([" effect"] * self.targets.shape[1] + [" count"]) * len(tables)
         self._add(
@@ -370,19 +380,29 @@ class EncoderFitter:
         )
 
     def _add_levels(
-        self, pairs: list[tuple[np.ndarray, int]], sources: tuple[str, ...]
+        self,
+        pairs: list[tuple[np.ndarray, int]],
+        sources: tuple[str, ...],
+        passing: set[int],
     ) -> None:
         columns = np.concatenate([self.steps[name].columns for name in sources])
         tables = {
             place: table
             for place, (codes, size) in enumerate(pairs)
             if columns[place] not in self.unmixed
+            and place not in passing
             and (table := fit_levels(codes[self.rows], size)).nnz
         }
         lookup = Lookup(
             np.array(list(tables), int), tuple(tables.values()), sparse=True
         )
         self._add("levels", lookup, *sources)
+
+    def _dated_numbers(self) -> list[int]:
+        """Return the places of the dates among the outputs of the step "numbers"."""
+        step, kinds = self.steps.get("numbers"), self.schema.time_kinds
+        indices = cast(Ramp, step.operation).sources.tolist() if step else []
+        return [j for j, index in enumerate(indices) if kinds.get(index) == "date"]
 
     def _coded_numbers(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the places and the values of the numbers that act as codes."""

@@ -28,6 +28,7 @@ from .._data.folds import (
     with_regions,
 )
 from .._data.hashes import row_hashes
+from .._data.rehearsal import fit_quantiles
 from .._data.tasks import Task
 from .._data.time_order import look_ahead
 from .._encoding.encoder import TILE_ROWS, Encoder, parts_of
@@ -121,9 +122,13 @@ class Fit:
         masks = (
             None if self.splits is None else check_splits(self.splits, self.weights[0])
         )
-        ahead = masks is not None and look_ahead(masks, self.schema, self.tables[0])
+        ahead = (
+            masks is not None
+            and not previous
+            and look_ahead(masks, self.schema, self.tables[0])
+        )
         backtest = None
-        if ahead and self.variant.detailed and not previous:
+        if ahead and self.variant.detailed:
             backtest, masks = self._backtest(masks), None
         self._prepare(masks, self.variant.deadline)
         scores = self._calibrate() if self._grow(watcher) else self._scores()
@@ -357,6 +362,9 @@ class Fit:
         """Return the best model so far, and what its validation rows say about it."""
         growth = self.growth
         learnt = not (self.previous and growth.selection.keeps_baseline)
+        if scores and not (real := self._is_real(scores.rows)).all():
+            scores = ValidationScores(scores.rows[real], scores.raw[:, real])
+            scores = scores if real.any() else None
         n_grown = growth.ensembles[-1].n_grown
         attributes = {
             "n_hidden_": np.full(growth.branches[0].data.n_networks, n_grown),
@@ -370,7 +378,13 @@ class Fit:
             **(self._out_of_fold(scores) if scores else {}),
         }
         model = summarised(self, self._model(), scores, learnt)
-        return Fitted(model, self._next_checkpoint(learnt), attributes, learnt)
+        return Fitted(model, self._next_checkpoint(), attributes, learnt)
+
+    def _is_real(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the rows that were not made up for rehearsal."""
+        end = self.tables[0].n_rows
+        n_rehearsed = self.previous.n_rehearsed if self.previous else 0
+        return (rows < end - n_rehearsed) | (rows >= end)
 
     def _out_of_fold(self, scores: ValidationScores) -> dict[str, Any]:
         _, y, weight, _ = self.samples[-1]
@@ -379,18 +393,20 @@ class Fit:
         predicted = np.full((len(y), *decode(raw[:1]).shape[1:]), np.nan)
         for some in gen_batches(len(rows), TILE_ROWS):
             predicted[rows[some]] = decode(raw[some])
+        if len(self.samples) == 1:
+            predicted = predicted[self._is_real(np.arange(len(y)))]
         score = self.task.score(self.target, raw, y[rows], weight[rows])
         return {"oob_score_": float(score), self.task.oob_name: predicted}
 
-    def _next_checkpoint(self, learnt: bool) -> Checkpoint:
+    def _next_checkpoint(self) -> Checkpoint:
         checkpoint, train = replace(self.checkpoint, replay=None), self.samples[0]
-        if not learnt:
+        if self.previous:
             return checkpoint
         seen = np.sort(row_hashes(train)[train.weight > 0])
-        if self.previous:
-            n_rows = self.previous.n_rows + int(self.previous.unseen.sum())
-            return replace(checkpoint, seen=seen, n_rows=n_rows)
-        checkpoint = replace(checkpoint, seen=seen, n_rows=len(seen))
+        quantiles = fit_quantiles(train.table, self.folds.train[-1])
+        checkpoint = replace(
+            checkpoint, seen=seen, n_rows=len(seen), quantiles=quantiles
+        )
         if not self.variant.settings.warm_start:
             return checkpoint
         stages = {b.recipe.name: tuple(b.stages) for b in self.growth.branches}

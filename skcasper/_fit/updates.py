@@ -8,24 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from .._data.hashes import beyond, row_hashes
+from .._data.hashes import are_new, beyond, row_hashes
+from .._data.rehearsal import (
+    fit_quantiles,
+    lie_within,
+    merged_quantiles,
+    rows_elsewhere,
+)
 from .._data.replay import Replay, cells_of
-from .._data.targets import Classes
 from .._data.tasks import Task
-from .._encoding.encoder import parts_of
 from .._model import Checkpoint, Model
 from .._table.frames import as_table_like
-from .._table.table import Sample
+from .._table.table import Sample, Table, joined
 from .._variants.base import Variant
 from .._variants.resuming import Previous
 from .arguments import Given, read_samples, splits_of
 from .pipeline import Fit, Fitted, Watcher, fit
 
-# New networks cannot beat a model of a long stream that has learnt this many times their
-# rows, unless this share of the new rows has levels that the others lack.
-MAX_HEAD_START, MIN_LATE_LEVELS = 3, 0.01
-# Rows can validate a classifier if they have more than this share of its classes.
-MIN_CLASSES_SHOWN = 0.5
+# The rows drawn for rehearsal: so many for each new one, within these bounds.
+REHEARSAL_FACTOR, REHEARSAL_BOUNDS = 3, (1000, 20_000)
+# So many new rows where the earlier ones lay can show that those no longer hold.
+MIN_CONTRADICTING = 10
+# A stream remembers the hashes of this many times the rows that its replay buffer holds.
+SEEN_PER_REPLAYED = 20
 
 
 def warm_start(
@@ -39,63 +44,136 @@ def warm_start(
     """Fit again. The model counts only if it has learnt rows that are not given."""
     schema, samples = read_samples(task, variant, given, model.schema)
     train = samples[0]
-    known = checkpoint.seen
-    counted = train.weight > 0
-    n_levels = [len(category.levels) for category in model.schema.categories]
-    n_levels += [0] * (len(schema.categories) - len(n_levels))
-    hashes = row_hashes(train, n_levels)
-    if known is None:
-        covered = _has_same_means(model, task, train)
-        known = hashes[:0]
-    else:
-        n_given = int(np.sum(~beyond(known, np.sort(hashes[counted]))))
-        covered = n_given >= checkpoint.n_rows
-    if covered:
+    counted, hashes = train.weight > 0, _hashes(train, model)
+    known = hashes[:0] if checkpoint.seen is None else checkpoint.seen
+    n_given = np.sum(~beyond(known, np.sort(hashes[counted])))
+    if checkpoint.seen is None or n_given >= checkpoint.n_rows:
         return fit(task, variant, given, checkpoint, watcher)
 
-    unseen = counted.copy()
-    unseen[counted] = beyond(hashes[counted], known)
-    adapted = Previous.adapted(model, schema, task.extend(model.target, train))
-    lacking = _lacks_classes(model, train)
-    previous = Previous(adapted, unseen, checkpoint.n_rows, not lacking)
+    unseen = counted & are_new(hashes, known)
     splits = splits_of(variant.settings.cv, task, given[0].X, train.y, given[0].groups)
-    fitted = Fit(task, variant, schema, samples, splits, checkpoint, previous).run(
-        watcher
+    fitted = _update(
+        Fit(task, variant, schema, samples, splits, checkpoint), model, unseen, watcher
     )
+    if not fitted.learnt and "oob_score_" not in fitted.attributes:
+        warnings.warn(
+            f"Only {unseen.sum()} of these rows are new to the model, too few to show a "
+            "better one, so it stays as it was, whatever parameters have changed. To "
+            "learn these rows alone, fit with warm_start=False.",
+            UserWarning,
+            stacklevel=4,
+        )
+    return fitted
+
+
+def _hashes(sample: Sample, model: Model[Any]) -> np.ndarray:
+    """Hash rows as the model would have, which may know fewer levels and categories."""
+    n_levels = _n_levels(model)
+    return row_hashes(
+        sample, n_levels + [0] * (sample.table.codes.shape[1] - len(n_levels))
+    )
+
+
+def _n_levels(model: Model[Any]) -> list[int]:
+    return [len(category.levels) for category in model.schema.categories]
+
+
+def _update(
+    plain: Fit,
+    model: Model[Any],
+    unseen: np.ndarray,
+    watcher: Watcher,
+    thorough: bool = True,
+    rehearses: bool = True,
+) -> Fitted:
+    """Run a fit with the model as a start and a candidate, compared on ``unseen`` rows."""
+    task, checkpoint, (train, *validation) = plain.task, plain.checkpoint, plain.samples
+    task.encode(
+        extended := task.extend(model.target, train), task.weigh(extended, [train])
+    )
+    rehearses = (
+        rehearses and bool(unseen.any()) and not _is_contradicted(plain, model, unseen)
+    )
+    sample = _rehearsed(plain, model) if rehearses else train
+    made_up = np.arange(len(train.y), len(sample.y))
+    adapted = Previous.adapted(model, plain.schema, task.extend(model.target, sample))
+    fitted = replace(
+        plain,
+        samples=[sample, *validation],
+        splits=plain.splits
+        and (_also_training(split, made_up) for split in plain.splits),
+        previous=Previous(adapted, unseen, checkpoint.n_rows, len(made_up), thorough),
+    ).run(watcher)
     if not fitted.learnt:
-        if "oob_score_" not in fitted.attributes:
-            cause = f"Only {unseen.sum()} of these rows are new to the model, too few"
-            if lacking:
-                cause = "These rows have too few of the model's classes"
-            warnings.warn(
-                f"{cause} to show a better one, so it stays as it was, whatever parameters "
-                "have changed. To learn these rows alone, fit with warm_start=False.",
-                UserWarning,
-                stacklevel=4,
-            )
         return fitted
-    seen = np.sort(np.r_[known, row_hashes(train)[unseen]])
-    return fitted._replace(checkpoint=replace(fitted.checkpoint, seen=seen))
+
+    n_rows = checkpoint.n_rows + int(unseen.sum())
+    seen = row_hashes(train)[unseen]
+    seen = np.sort(seen if checkpoint.seen is None else np.r_[checkpoint.seen, seen])
+    stream = np.random.default_rng(checkpoint.seed)
+    quantiles = checkpoint.quantiles
+    if unseen.any():
+        new = fit_quantiles(train.table, stream.permutation(np.flatnonzero(unseen)))
+        quantiles = merged_quantiles(quantiles, new, unseen.sum() / n_rows)
+    checkpoint = replace(
+        fitted.checkpoint, seen=seen, n_rows=n_rows, quantiles=quantiles
+    )
+    return fitted._replace(checkpoint=checkpoint)
 
 
-def _lacks_classes(model: Model[Any], sample: Sample) -> bool:
-    """Say whether rows lack so many classes that they would favour forgetting those."""
-    target = model.target
-    if not isinstance(target, Classes) or target.multilabel:
+def _also_training(split: Any, rows: np.ndarray) -> Any:
+    if not len(rows):
+        return split
+    train, test = (np.arange(rows[0])[np.asarray(side)] for side in split)
+    return np.r_[train, rows], test
+
+
+def _is_contradicted(plain: Fit, model: Model[Any], unseen: np.ndarray) -> bool:
+    """Say whether the model is worse than a constant on new rows that are like the old."""
+    task, train = plain.task, plain.samples[0]
+    within = lie_within(train.table, plain.checkpoint.quantiles, _n_levels(model))
+    rows = np.flatnonzero(unseen & within)[: REHEARSAL_BOUNDS[1]]
+    if (
+        len(rows) < max(MIN_CONTRADICTING, unseen.sum() / 10)
+        and len(rows) < REHEARSAL_BOUNDS[1]
+    ):
         return False
-    shown = np.isin(target.classes[target.learnt], sample.y[sample.weight > 0])
-    return bool(shown.mean() <= MIN_CLASSES_SHOWN)
+    target = task.extend(model.target, train)
+    y = task.encode(target, [Sample(train.table, train.y[rows], train.weight[rows])])
+    loss, weight = task.loss_for(target, y, False), train.weight[rows]
+    raw = Previous.adapted(model, plain.schema, target).raw(train.table, rows).T
+    ours, constant = (
+        loss.value(own, y) @ weight
+        for own in (raw, 0 * raw + loss.constant(y, weight)[:, None])
+    )
+    return bool(ours > constant > 0.01 * weight.sum() * loss.classifies)
 
 
-def _has_same_means(model: Model[Any], task: Task[Any], train: Sample) -> bool:
-    """Recognise the training rows of a model that has no hashes of them."""
-    step = model.encoder.steps.get("scaled")
-    if step is None:
-        return False
-    [(_, _, weight, _)] = task.weigh(task.extend(model.target, train), [train])
-    z = model.encoder.values("scaled", parts_of(train.table))
-    gaps = step.operation(np.full((1, z.shape[1]), np.nan))
-    return np.allclose(np.average(z, axis=0, weights=weight), gaps, 1e-9, 1e-9)
+def _rehearsed(plain: Fit, model: Model[Any]) -> Sample:
+    """Return the training rows, and after them made-up ones from where they do not lie."""
+    train, checkpoint = plain.samples[0], plain.checkpoint
+    (rows,) = np.nonzero(train.weight)
+    stream = np.random.default_rng([checkpoint.seed, checkpoint.n_rows])
+    n_draws = min(
+        int(np.clip(REHEARSAL_FACTOR * len(rows), *REHEARSAL_BOUNDS)), checkpoint.n_rows
+    )
+    table = rows_elsewhere(
+        train.table.take(rows), checkpoint.quantiles, _n_levels(model), n_draws, stream
+    )
+    if not (n_rows := table.n_rows):
+        return train
+    y = plain.task.draw(model.target, model.raw(table, np.arange(n_rows)), stream)
+    groups = train.groups
+    if groups is not None:
+        groups = np.r_[groups, groups.max() + 1 + np.arange(n_rows)]
+    return Sample(
+        Table(
+            *(joined(list(pair), 0) for pair in zip(train.table, table, strict=True))
+        ),
+        np.concatenate([train.y, y.reshape(-1, *train.y.shape[1:])]),
+        np.r_[train.weight, np.full(n_rows, train.weight[rows].mean())],
+        groups,
+    )
 
 
 def partial_fit(
@@ -106,9 +184,10 @@ def partial_fit(
     checkpoint: Checkpoint,
     watcher: Watcher,
 ) -> Fitted | tuple[Model[Any], Checkpoint]:
-    """Add a batch to the replay sample, and learn from that if it is due.
+    """Add a batch to the replay buffer, and learn from that if it is due.
 
-    While the sample has every row, that is a new fit. Afterwards the model goes on.
+    New networks grow when the stream has grown by half or shows something new. While the
+    buffer has every row, that is a new fit. In between, the model trains on briefly.
     """
     given = given._replace(X=as_table_like(given.X))
     before, old = checkpoint.replay, model.schema if model else None
@@ -116,42 +195,39 @@ def partial_fit(
     cells = {}
     if variant.settings.categorical_features is not None and not schema.complete:
         cells = cells_of(given.X, schema, before.cells if before else ())
-    replay = Replay.of(batch, not model, cells)
-    if before and old:
-        replay = before.then(replay, old)
-    previous = None
     if model:
         target = task.extend(model.target, batch)
         # Refuse targets that could not be learnt later.
         task.encode(target, task.weigh(target, [batch]))
-        if not replay.due and target.n_outputs == model.target.n_outputs:
-            return replace(model, schema=schema), replace(checkpoint, replay=replay)
         task = task.knowing(target)
-        schema, replay = replay.reread(schema)
-        variant.check(schema)
-        if not replay.complete:
-            adapted = Previous.adapted(
-                model, schema, task.extend(target, replay.sample)
-            )
-            thorough = _is_thorough(replay, max(checkpoint.n_rows, replay.n_streamed))
-            comparable = not _lacks_classes(model, replay.sample)
-            previous = Previous(
-                adapted, replay.unseen, checkpoint.n_rows, comparable, thorough
-            )
+    replay = Replay.of(batch, not model, cells)
+    if before and old:
+        replay = before.then(replay, old)
+    thorough = True
+    if model:
+        late_classes = target.n_outputs != model.target.n_outputs
+        if not (replay.due or late_classes):
+            return replace(model, schema=schema), replace(checkpoint, replay=replay)
+        thorough = late_classes or replay.has_grown or replay.has_late_levels
+        if thorough:
+            schema, replay = replay.reread(schema)
+            variant.check(schema)
 
     sample = replay.sample
     splits = splits_of(variant.settings.cv, task, sample.weight, sample.y, None)
-    fitted = Fit(task, variant, schema, [sample], splits, checkpoint, previous).run(
-        watcher
+    plain = Fit(task, variant, schema, [sample], splits, checkpoint)
+    if not model or (thorough and replay.complete):
+        fitted = plain.run(watcher)
+    elif (
+        unseen := replay.unseen & are_new(_hashes(sample, model), checkpoint.seen)
+    ).any():
+        fitted = _update(plain, model, unseen, watcher, thorough, not replay.complete)
+    else:
+        replay = replay.tried(False, checkpoint.seed)
+        return replace(model, schema=schema), replace(checkpoint, replay=replay)
+    replay, seen = replay.tried(fitted.learnt, checkpoint.seed), fitted.checkpoint.seen
+    if seen is not None:
+        seen = seen[:: -(-len(seen) // (SEEN_PER_REPLAYED * replay.capacity))]
+    return fitted._replace(
+        checkpoint=replace(fitted.checkpoint, replay=replay, seen=seen)
     )
-    replay = replay.tried(fitted.learnt, checkpoint.seed)
-    return fitted._replace(checkpoint=replace(fitted.checkpoint, replay=replay))
-
-
-def _is_thorough(replay: Replay, n_learnt: int) -> bool:
-    if len(replay.y) < replay.capacity or n_learnt < MAX_HEAD_START * len(replay.y):
-        return True
-    new = replay.codes[replay.unseen].T
-    old = replay.codes[~replay.unseen].T
-    late = (np.isin(*pair, invert=True).mean() for pair in zip(new, old, strict=True))
-    return max(late, default=0) >= MIN_LATE_LEVELS

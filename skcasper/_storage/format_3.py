@@ -31,7 +31,10 @@ from . import intervals
 # keys are the format. Classes and fields may be renamed freely.
 PARTS: dict[str, tuple[type, str]] = {
     "model": (Model, "schema encoder target stages summary uncertainty"),
-    "checkpoint": (Checkpoint, "seed params n_rows seen replay stages first digest"),
+    "checkpoint": (
+        Checkpoint,
+        "seed params n_rows seen replay stages first digest quantiles",
+    ),
     "replay": (
         Replay,
         "numbers codes texts y weight complete n_streamed n_unseen n_untried",

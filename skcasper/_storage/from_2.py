@@ -46,6 +46,7 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
             "encoder": _encoder(uncertainty["encoder"], schema, means),
             "noises": tuple(noises),
         }
+    checkpoint = checkpoint | {"quantiles": None}
     return attributes | {"_state": (intervals_from_2.migrate(model), checkpoint)}
 
 

@@ -52,22 +52,22 @@ class Auto(Variant):
         return [wide(shape)] if shape.sparse else [wide(shape), smooth(shape)]
 
     def update_recipes(
-        self, recipes: list[Recipe], shape: Shape, earlier: Previous
+        self, recipes: list[Recipe], shape: Shape, previous: Previous
     ) -> list[Recipe]:
         """Let new networks compete with those that go on, which take smaller steps."""
         new = [recipe for recipe in recipes if recipe.design != "trunk"]
-        if not earlier.leader:
+        if not previous.main_member:
             return new or recipes
-        [resumed] = super().update_recipes(recipes, shape, earlier)
+        [resumed] = super().update_recipes(recipes, shape, previous)
         solver = cast(Annealed, resumed.solver)
         pace = np.clip(
-            (shape.n_rows / max(earlier.n_rows, 1)) ** 0.5, tuning.MIN_PACE, 1
+            (shape.n_rows / max(previous.n_rows, 1)) ** 0.5, tuning.MIN_PACE, 1
         )
         solver = replace(
             solver, steps=solver.steps._replace(old=solver.steps.old * pace)
         )
         resumed = replace(resumed, name="resumed", solver=solver)
-        if earlier.thorough:
+        if previous.thorough:
             return [resumed, *new]
         brief = replace(
             solver, length=self.settings.training_length or tuning.STREAM_EPOCHS

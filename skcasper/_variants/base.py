@@ -147,12 +147,12 @@ class Variant(ABC):
         return self.selection(self.branches(problem, recipes), None)
 
     def update_recipes(
-        self, recipes: list[Recipe], shape: Shape, earlier: Previous
+        self, recipes: list[Recipe], shape: Shape, previous: Previous
     ) -> list[Recipe]:
-        """Return the recipes for going on from a model. The first is for its leader."""
+        """Return the recipes for going on from a model. The first is that model's."""
         return (
-            [replace(recipes[0], design=earlier.leader.design)]
-            if earlier.leader
+            [replace(recipes[0], design=previous.main_member.design)]
+            if previous.main_member
             else recipes
         )
 
@@ -160,7 +160,7 @@ class Variant(ABC):
         self,
         problem: Problem,
         recipes: list[Recipe],
-        earlier: Previous,
+        previous: Previous,
         baseline: Baseline,
     ) -> Selection:
         """Like `start`, for the result of `update_recipes`."""
@@ -168,8 +168,8 @@ class Variant(ABC):
         branches = self.branches(problem, recipes if data.val else recipes[:1])
         # With too few new rows to hold any out, nothing could show a gain.
         grows = bool(data.val) or not self.holds_out
-        if earlier.leader:
-            branches[0] = earlier.branch(
+        if previous.main_member:
+            branches[0] = previous.branch(
                 recipes[0], data, problem.checkpoint.seed, grows
             )
         elif not grows:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .._engine.branch import Branch, Recipe
 from .._engine.ensemble import Ensemble, Member
 from .._engine.insertion import Layout
@@ -16,7 +17,6 @@ from .._engine.selection import Baseline, Selection
 from .._table.schema import Schema
 from .auto import Auto, annealed, wide
 from .base import Problem, Settings, Shape, Variant, with_given
-from .resuming import MIN_EVIDENCE
 from .trunk import Trainer, Trunk
 
 TRUNK_STEP = 0.002
@@ -29,7 +29,7 @@ GRAFT_DECAY = 0.3
 class Composite(Variant):
     """Supplies a trunk to the first branch, and makes it the first model."""
 
-    min_evidence: ClassVar[float] = MIN_EVIDENCE
+    min_evidence: ClassVar[float] = tuning.MIN_EVIDENCE
 
     def __init__(self, settings: Settings, trunk: Trunk) -> None:
         super().__init__(settings)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _tuning as tuning
 from .._data.targets import Target
 from .._engine.branch import Branch, Recipe
 from .._engine.data import Data
@@ -20,11 +21,6 @@ from .._model import Model
 from .._table.schema import Schema
 from .._table.table import Table
 
-# Standard errors by which rows must favour a new model over one that exists.
-MIN_EVIDENCE = 2.0
-# On this many rows a gain by chance can cost next to nothing, and any gain will do.
-MANY_JUDGES = 5000
-
 
 @dataclass(frozen=True)
 class Previous:
@@ -35,11 +31,11 @@ class Previous:
     model : Model
         It has one stage, the new schema and target, and names that no new step has.
     unseen : bool ndarray of shape (n_rows,)
-        The training rows that it has not learnt.
+        The real training rows that it has not learnt.
     n_rows : int
         The rows that it has learnt.
-    comparable : bool
-        Whether the rows at hand can show a better model.
+    n_rehearsed : int
+        How many of the last training rows are made up, and have its predictions as targets.
     thorough : bool
         Whether new networks should compete with it too.
     """
@@ -47,13 +43,13 @@ class Previous:
     model: Model[Any]
     unseen: np.ndarray
     n_rows: int
-    comparable: bool = True
+    n_rehearsed: int = 0
     thorough: bool = True
 
     @property
     def eligible(self) -> np.ndarray:
         """A mask of the rows that may validate."""
-        return self.unseen & self.comparable
+        return np.r_[self.unseen, np.full(self.n_rehearsed, self.unseen.any())]
 
     @staticmethod
     def adapted(model: Model[Any], schema: Schema, target: Target) -> Model[Any]:
@@ -86,7 +82,7 @@ class Previous:
         return self.model.stages[0]
 
     @cached_property
-    def leader(self) -> Member | None:
+    def main_member(self) -> Member | None:
         """The member whose training goes on: that of the largest share."""
         if not self.ensemble.members:
             return None
@@ -94,33 +90,33 @@ class Previous:
         return replace(member, network=member.network.astype(np.float32))
 
     def branch(self, recipe: Recipe, data: Data, seed: int, grows: bool) -> Branch:
-        """Return the branch that goes on from the leader."""
-        leader = self.leader
+        """Return the branch that goes on from the main member."""
+        main = self.main_member
         encoder = self.model.encoder
         schema = self.model.schema
-        assert leader
-        layout = encoder.layout(leader.design)
-        if leader.n_trunk:
+        assert main
+        layout = encoder.layout(main.design)
+        if main.n_trunk:
             n_own = len(schema.names) * schema.complete
-            layout = Layout(leader.network.n_inputs, leader.n_trunk, n_own)
-        starts = leader.network.take(np.arange(data.n_networks) % len(leader.network))
+            layout = Layout(main.network.n_inputs, main.n_trunk, n_own)
+        starts = main.network.take(np.arange(data.n_networks) % len(main.network))
         recipe = replace(
             recipe,
-            blocks=replace(recipe.blocks, n_initial=leader.n_grown),
-            max_hidden=max(recipe.max_hidden, leader.n_grown),
+            blocks=replace(recipe.blocks, n_initial=main.n_grown),
+            max_hidden=max(recipe.max_hidden, main.n_grown),
         )
         return Resumed(recipe, data, layout, (seed, self.n_rows), starts, grows=grows)
 
-    def baseline(self, table: Table, held: list[np.ndarray], first: int) -> Baseline:
+    def baseline(self, table: Table, val: list[np.ndarray], first: int) -> Baseline:
         """Score the held-out rows, which ``table`` has, numbered from ``first``."""
         zeros = np.zeros_like(self.ensemble.offset)
         alone = (
             Ensemble((replace(m, share=1.0),), zeros) for m in self.ensemble.members
         )
         models = [replace(self.model, stages=(ensemble,)) for ensemble in alone]
-        raws = [[model.raw(table, rows - first).T for rows in held] for model in models]
-        few = sum(map(len, held)) < MANY_JUDGES
-        return Baseline(self.ensemble, raws, MIN_EVIDENCE * few)
+        raws = [[model.raw(table, rows - first).T for rows in val] for model in models]
+        few = sum(map(len, val)) < tuning.ENOUGH_ROWS
+        return Baseline(self.ensemble, raws, tuning.MIN_EVIDENCE * few)
 
 
 @dataclass(eq=False)

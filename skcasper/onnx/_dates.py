@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from .._encoding.calendar import HOUR
+from .._encoding.calendar import HOUR, MONTH_DAYS
 from .._table.dates import DAY, TimeFormat, Times
 from ._graph import INT64, Graph
 
@@ -65,6 +65,12 @@ def _days_since(starts: np.ndarray) -> Callable[[Graph, str], str]:
     return place
 
 
+def _days_left(op: Graph, seconds: str) -> str:
+    day = op("Mod", _days(op, seconds), _ERA)
+    ends = np.r_[_MONTHS[1:], _ERA] - 1
+    return op("Sub", op("Gather", ends, op.interval(_MONTHS, day)), day)
+
+
 def _month(op: Graph, seconds: str) -> str:
     return op("Mod", op.interval(_MONTHS, op("Mod", _days(op, seconds), _ERA)), 12)
 
@@ -75,6 +81,12 @@ CYCLES: dict[str, Callable[[Graph, str], str]] = {
     ),
     "weekday": lambda op, seconds: op("Mod", op("Add", _days(op, seconds), 3), 7),
     "day": _days_since(_MONTHS),
+    "days left in month": _days_left,
     "month": _month,
+    "month and day": lambda op, seconds: op(
+        "Add",
+        op("Mul", _month(op, seconds), MONTH_DAYS),
+        _days_since(_MONTHS)(op, seconds),
+    ),
     "day of year": _days_since(_MONTHS[::12]),
 }

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -8,6 +10,7 @@ from skcasper._engine.descent import Steps
 from skcasper._engine.insertion import Blocks, Layout, Silent
 from skcasper._engine.losses import SquaredError
 from skcasper._engine.network import Network
+from skcasper._engine.scaled_adam import Preconditioner
 from skcasper._engine.solver import Job, Plan
 
 TRAIN, HELD = np.arange(100), np.arange(100, 400)
@@ -65,10 +68,22 @@ def test_weights_shrink_more_where_less_is_explained():
     assert noisy < 0.8 * clean
 
 
-def test_preconditioning_learns_what_correlated_inputs_hide(monkeypatch):
-    hidden = X[:, 1:].copy()
-    mixed = np.c_[X[:, 0], hidden[:, :1] + 0.1 * hidden]
-    monkeypatch.setitem(globals(), "X", mixed)
-    y = hidden[:, 2] - hidden[:, 3]
-    plain, white = (train(y, [0], stretch=stretch)[2] for stretch in (1, 1.001))
-    assert white < 0.7 * plain
+def test_the_preconditioner_whitens_what_each_block_reads():
+    rng = np.random.default_rng(0)
+    network = BLOCKS.insert(Network.linear(21, 1), 8, LAYOUT, [rng])
+    sources = (
+        rng.normal(size=(29, 29)) @ rng.normal(size=(29, 5000))
+        + rng.normal(size=5000) * 4
+    )
+    objective = SimpleNamespace(last_sources=lambda index, n_given: sources)
+    preconditioner = Preconditioner(network, 21)
+    preconditioner.refresh(objective, np.ones((1, 21)))
+    for n_read in (21, 25, 29):
+        read = sources[:n_read]
+        white = preconditioner._inverses[0, :n_read, :n_read] @ read
+        before, after = (
+            np.linalg.eigvalsh(own @ own.T / 5000) for own in (read, white)
+        )
+        assert before[-1] > 10 * np.median(before) and after[-1] < 1.2 * np.median(
+            after
+        )
