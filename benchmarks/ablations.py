@@ -9,15 +9,17 @@ from unittest import mock
 import numpy as np
 
 from skcasper import CasperClassifier, _tuning
+from skcasper._variants.auto import Auto, wide
 
 # The tuned numbers that turn each mechanism off.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "no smooth branch": {"MANY_OUTPUTS": 0},
+    "no smooth branch": {},
+    "no vectors": {"MIN_VECTOR_ROWS": np.inf},
     "no scales": {"SCALE_STEP": 0.0, "LASSO": 0.0, "SCALE_POWER": 0.0},
     "no lasso": {"LASSO": 0.0},
     "fixed decay": {"MIN_DECAY": 0.3, "NOISE_DECAY": 0.0},
     "no best epoch": {"CLEAN": np.inf},
-    "no bins": {"N_BINS": 0},
+    "no bins": {"BIN_HEIGHT": 0.0},
     "no label smoothing": {"LABEL_SMOOTHING": 0.0},
     "no refit": {"REFIT_LENGTH": 0.0},
 }
@@ -27,6 +29,8 @@ def ablated(name: str) -> AbstractContextManager[Any]:
     """Return a context in which fits go without a mechanism, if ``name`` is that of one."""
     if name not in ABLATIONS:
         return nullcontext()
+    if name == "no smooth branch":
+        return mock.patch.object(Auto, "all_recipes", lambda self, shape: [wide(shape)])
     return mock.patch.multiple(_tuning, **ABLATIONS[name])
 
 

@@ -28,6 +28,7 @@ FEATURES = ["mean", "std", "diff1", "diff2", "pcad1", "pcad2"]
 VARIANTS = ("ma", "auto")
 PAPER = {"DNN on all training rows": 82.55, "ma: trunk": 76.67, "ma": 70.85}
 REMEDIES: dict[str, dict[str, Any]] = {
+    "ma, trunk_step=0.2": {"trunk_step": 0.2},
     "ma, connect": {"connect": True},
     "ma, trunk_step=0": {"trunk_step": 0},
     "ma, connect, trunk_step=1e-5": {"connect": True, "trunk_step": 1e-5},

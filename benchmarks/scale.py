@@ -14,7 +14,6 @@ from distributed import Client, LocalCluster
 from generated import make_mixed, make_problem
 from peers import make_peer, measure, seconds
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
 
 from skcasper import CasperClassifier, CasperRegressor
 
@@ -74,51 +73,34 @@ def easy() -> None:
     print(f"1,000 classes, max_time=2: {taken:.1f} s")
 
 
-def cores() -> None:
-    def speed_up(model: Any, X: Any, y: Any, key: str = "n_jobs", runs: int = 3) -> str:
-        models = [clone(model).set_params(**{key: n}) for n in (1, 2)]
-        times = [[seconds(m.fit, X, y) for m in models] for _ in range(runs)]
-        one, two = np.min(times, axis=0)
-        return f"{one:.1f} s on one core, {one / two:.2f} times as fast with n_jobs=2"
+def speed_up(model: Any, X: Any, y: Any) -> str:
+    one, two = (seconds(clone(model).set_params(n_jobs=n).fit, X, y) for n in (1, 2))
+    return f"{one:.1f} s on one core, {one / two:.2f} times as fast with n_jobs=2"
 
-    default = CasperRegressor(random_state=0)
+
+def cores() -> None:
     pool = CasperRegressor("sp_casper", max_hidden=3, random_state=0)
-    big = make_table(20_000)
-    print("300 rows, default:", speed_up(default, *make_table(300)))
-    print("20,000 rows, default, starting workers:", speed_up(default, *big, runs=1))
-    for seed in range(3):
-        table = make_table(20_000, seed)
-        print(f"20,000 rows, function {seed}, default:", speed_up(default, *table))
-    print("20,000 rows, sp_casper:", speed_up(pool, *big))
-    grid = {"weight_decay": [0.01, 1]}
-    search = GridSearchCV(default, grid, cv=2, n_jobs=2, refit=False)
-    print("in a search:", speed_up(search, *make_table(2000), "estimator__n_jobs"))
+    print("20,000 rows, starting workers:", speed_up(pool, *make_table(20_000)))
+    print("20,000 rows, sp_casper:", speed_up(pool, *make_table(20_000)))
+    default = CasperRegressor(random_state=0)
+    for n_rows in (300, 20_000):
+        print(f"{n_rows} rows, default:", speed_up(default, *make_table(n_rows)))
 
 
 def dask() -> None:
-    # Stages of one epoch leave only the cost of dispatch, even with too few cores.
-    empty = CasperRegressor(
-        "sp_casper", training_length=1, early_stopping=False, random_state=0
-    )
     pool = CasperRegressor("sp_casper", max_hidden=6, random_state=0)
-    for n_workers, name, model, n_rows in (
-        (2, "default", CasperRegressor(random_state=0), 20_000),
-        (2, "sp_casper", pool, 20_000),
-        (2, "dispatch", empty, 50),
-        (8, "dispatch", empty, 50),
-    ):
-        X, y = make_table(n_rows)
+    for model in (CasperRegressor(random_state=0), pool):
+        X, y = make_table(20_000)
         local = seconds(model.fit, X, y)
-        cluster = LocalCluster(
-            n_workers=n_workers, threads_per_worker=1, dashboard_address=None
-        )
-        with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
-            remote = min(seconds(model.fit, X, y) for _ in range(2))
-        n_stages = model.history_["stage"].max() + 1
-        print(
-            f"{name}, {n_rows} rows, {n_stages} stages: {local:.1f} s alone, "
-            f"{remote:.1f} s on {n_workers} workers"
-        )
+        print(f"{model.variant}: {local / on_dask(model, X, y):.2f} times as fast")
+
+
+def on_dask(model: Any, X: Any, y: Any) -> float:
+    """Return the seconds of a fit on two workers that have had a first, small one."""
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
+    with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
+        CasperRegressor(max_hidden=0).fit(*make_table(100))
+        return seconds(model.fit, X, y)
 
 
 if __name__ == "__main__":
