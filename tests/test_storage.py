@@ -163,7 +163,7 @@ def test_skops_needs_to_trust_the_estimator_alone(regressor, classifier):
         assert_array_equal(loaded.predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("name", ["from_1", "from_2", "intervals_from_2", "plain"])
+@pytest.mark.parametrize("name", ["from_1", "from_2", "plain"])
 def test_migrations_import_no_live_class(name):
     source = (Path(_storage.__file__).parent / f"{name}.py").read_text()
-    assert set(re.findall(r"^from (\.\S*)", source, re.MULTILINE)) <= {".", ".plain"}
+    assert set(re.findall(r"^from (\.\S*)", source, re.MULTILINE)) <= {".plain"}

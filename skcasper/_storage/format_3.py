@@ -25,7 +25,11 @@ from .._table.dates import TimeFormat
 from .._table.frames import Header
 from .._table.numbers import NumberFormat, Template
 from .._table.schema import Schema
-from . import intervals
+from .._uncertainty.edges import Edge
+from .._uncertainty.noise import Noise, Quantiles
+from .._uncertainty.regions import Regions
+from .._uncertainty.uncertainty import Scale, Uncertainty
+from .._uncertainty.unknown import Case, Unknowns
 
 # For each type, its class and a key for each of the fields, in their order. The types and
 # keys are the format. Classes and fields may be renamed freely.
@@ -67,7 +71,18 @@ PARTS: dict[str, tuple[type, str]] = {
     "calendar": (Calendar, "sources cycles"),
     "tfidf": (TfIdf, "source grams rarity"),
     "tokens": (Tokens, "source hashes amounts length"),
-    **intervals.PARTS,
+    # Uncertainty
+    "uncertainty": (
+        Uncertainty,
+        "encoder noises regions scale spreads signed held_out unknowns edges",
+    ),
+    "scale": (Scale, "target logged"),
+    "noise": (Noise, "pieces quantiles nominal needed"),
+    "quantiles": (Quantiles, "scale shape"),
+    "regions": (Regions, "slots origin unit centres radii fill"),
+    "unknowns": (Unknowns, "cases alone shares together"),
+    "case": (Case, "part index known"),
+    "edge": (Edge, "index end span power jump rate tested"),
     # Networks
     "committee": (Ensemble, "members offset"),
     "member": (Member, "name view network share n_trunk"),

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from . import intervals_from_2
 from .plain import Part, items_of, mapping, part
 
 _NUMBERS, _CODES, _TEXTS = "X numbers", "X codes", "X texts"
+_NOISE_INPUTS = "inputs of the noise"
 # The sign of an output that may go either way.
 _EITHER = 2
 _SUFFIXES = {
@@ -41,13 +41,30 @@ def migrate(attributes: dict[str, Any]) -> dict[str, Any]:
         "encoder": _encoder(model["encoder"], schema, means),
     }
     if uncertainty := model["uncertainty"]:
-        noises = (n | {"pieces": _ramp_of(n["pieces"])} for n in uncertainty["noises"])
-        model["uncertainty"] = uncertainty | {
-            "encoder": _encoder(uncertainty["encoder"], schema, means),
-            "noises": tuple(noises),
-        }
+        encoder = _encoder(uncertainty["encoder"], schema, means)
+        model["uncertainty"] = _uncertainty(uncertainty, encoder)
     checkpoint = checkpoint | {"quantiles": None}
-    return attributes | {"_state": (intervals_from_2.migrate(model), checkpoint)}
+    return attributes | {"_state": (model, checkpoint)}
+
+
+def _uncertainty(uncertainty: Part, encoder: Part) -> Part:
+    """Its intervals stay as they were, so it has no unknown cases and no edges."""
+    design = part("design", steps=(_NOISE_INPUTS,), sparse=False, levels=())
+    noises = tuple(n | {"pieces": _ramp_of(n["pieces"])} for n in uncertainty["noises"])
+    unknowns = part(
+        "unknowns",
+        cases=(),
+        alone=np.zeros((0, len(noises))),
+        shares=np.zeros(0),
+        together=np.zeros(len(noises)),
+    )
+    return uncertainty | {
+        "encoder": encoder | {"designs": mapping({_NOISE_INPUTS: design})},
+        "noises": noises,
+        "regions": uncertainty["regions"] | {"fill": 0.0},
+        "unknowns": unknowns,
+        "edges": (),
+    }
 
 
 def _schema(schema: Part, encoder: Part) -> Part:
