@@ -1,7 +1,5 @@
 """The default with one mechanism taken out at a time."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from unittest import mock

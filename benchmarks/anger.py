@@ -1,7 +1,5 @@
 """Ma's experiment on the Anger data, the paper's remedies, and voting across observers."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from itertools import product

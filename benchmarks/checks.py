@@ -1,7 +1,5 @@
 """scikit-learn's checks with default parameters, which take too long for the tests."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 

@@ -4,8 +4,6 @@ The folder is that of ``raw.py``. The target is per unit of exposure, which is t
 Every model has its default settings, and trains on two thirds of the policies.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Time and memory to read and encode a long table with a large category, dates and text."""
 
-from __future__ import annotations
-
 import time
 import tracemalloc
 from typing import Any

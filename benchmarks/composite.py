@@ -5,8 +5,6 @@ recalibrated, and a numeric target also gains a smooth term of half its spread. 
 those rows are given to each model, and the rest test it.
 """
 
-from __future__ import annotations
-
 import argparse
 import copy
 import warnings

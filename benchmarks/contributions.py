@@ -1,7 +1,5 @@
 """Hold contributions against known terms, and time explanations against ``predict``."""
 
-from __future__ import annotations
-
 import numpy as np
 from peers import best_seconds
 from threadpoolctl import threadpool_limits

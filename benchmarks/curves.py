@@ -4,8 +4,6 @@ Each of our points is a fit of its own, with a ``max_time`` or, for the last, wi
 A peer's points are the first trees of one fit, at their share of its time.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 from pathlib import Path

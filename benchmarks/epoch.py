@@ -1,7 +1,5 @@
 """Time an epoch on one core against two plain implementations, and against BLAS."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Hold onnxruntime against ``predict`` on the raw tables, and time the export."""
 
-from __future__ import annotations
-
 import argparse
 import time
 from pathlib import Path

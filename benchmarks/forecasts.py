@@ -3,8 +3,6 @@
 The folder has ``long/`` and ``raw/``, as `long` and `raw` describe them.
 """
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Generated tables of any shape, each with a target function drawn from its seed."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

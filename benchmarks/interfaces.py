@@ -1,7 +1,5 @@
 """Time every feature through each interface, on a short and a long generated table."""
 
-from __future__ import annotations
-
 import argparse
 import pickle
 from collections.abc import Callable

@@ -15,8 +15,6 @@ future
 The folder is that of ``suite.py`` for the edges, and otherwise that of ``raw.py``.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 import warnings

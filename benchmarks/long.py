@@ -5,8 +5,6 @@ The folder has a Parquet file per table, whose target is named ``target``, and
 ``integer_coded_categories``, ``date_columns`` and ``time_order``.
 """
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Cores, a cluster, memory and more rows, on the long tables where the default grows."""
 
-from __future__ import annotations
-
 import argparse
 import time
 from pathlib import Path

@@ -4,8 +4,6 @@ The folder is that of ``raw.py``. The constraints are what a lender, a valuer or
 would ask for, and were written down before any fit.
 """
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any

@@ -3,8 +3,6 @@
 The folder has PROBEN1's ``building1.dt.gz`` and ``flare1.dt.gz``.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 from collections.abc import Iterator

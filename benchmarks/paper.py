@@ -1,7 +1,5 @@
 """Regenerate Table 1 and Figures 2 to 5 of Treadgold and Gedeon, and the two spirals."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

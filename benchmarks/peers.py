@@ -1,7 +1,5 @@
 """The models that the benchmarks compare with, and how a fit is measured."""
 
-from __future__ import annotations
-
 import json
 import time
 import timeit

@@ -5,8 +5,6 @@ target is named ``target``, and ``index.csv``, which gives each table's ``name``
 ``task``, ``role``, ``integer_coded_categories`` and ``date_columns``.
 """
 
-from __future__ import annotations
-
 import argparse
 import pickle
 import time

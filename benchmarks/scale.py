@@ -1,7 +1,5 @@
 """Speed and memory from 100 rows to a million, and from one core to a Dask cluster."""
 
-from __future__ import annotations
-
 import argparse
 import tracemalloc
 import warnings

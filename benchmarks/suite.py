@@ -1,7 +1,5 @@
 """Compare the default with its peers on a folder of tables, on one core."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 from typing import Any

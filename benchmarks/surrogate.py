@@ -4,8 +4,6 @@ Both surrogates start from the same 10 points, and choose 50 more among the same
 candidate: uniform ones, and some near the best point so far.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from collections.abc import Callable

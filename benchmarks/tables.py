@@ -1,7 +1,5 @@
 """Read the benchmark tables and split them the same way for every model."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 The first run writes the file. Later runs, on the same machine, compare with it.
 """
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Iterator
 from pathlib import Path

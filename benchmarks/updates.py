@@ -1,7 +1,5 @@
 """Learning from batches, and from monthly updates."""
 
-from __future__ import annotations
-
 import argparse
 import copy
 import time

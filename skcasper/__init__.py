@@ -3,8 +3,6 @@
 # The estimators are defined here so that a stored model names its class by the public
 # path, which no refactoring changes. Their methods are in ``_estimators``.
 
-from __future__ import annotations
-
 from typing import Any
 
 from ._estimators.classification import BaseClassifier

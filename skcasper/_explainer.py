@@ -1,7 +1,5 @@
 """Trace an ensemble's raw scores back to the columns of X."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

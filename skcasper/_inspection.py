@@ -1,7 +1,5 @@
 """Gradients, contributions and networks of a model, in the user's terms."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from typing import Any

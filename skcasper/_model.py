@@ -1,17 +1,15 @@
 """What a fit leaves behind: the model that predicts, and a checkpoint to go on from."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
 from ._data.replay import Replay
-from ._data.tasks import T
+from ._data.targets import Classes, Quantities
 from ._encoding.encoder import CHUNK_ROWS, CODES, Encoder
 from ._encoding.vectors import flatten
 from ._engine.branch import Stage
@@ -23,13 +21,13 @@ from ._table.schema import Schema
 from ._table.table import Table
 from ._uncertainty.uncertainty import Uncertainty
 
-Decoder = Callable[[np.ndarray], np.ndarray]
+type Decoder = Callable[[np.ndarray], np.ndarray]
 # A method of `Scorer`.
-_Pass = Callable[[Scorer, int, dict[str, Any], dict[str, Any]], np.ndarray]
+type _Pass = Callable[[Scorer, int, dict[str, Any], dict[str, Any]], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Model(Generic[T]):
+class Model[T: (Quantities, Classes)]:
     """Reads, encodes and scores rows, in memory that does not grow with their number.
 
     Attributes

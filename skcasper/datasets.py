@@ -1,7 +1,5 @@
 """Generators for the problems on which cascade networks were first tested."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any

@@ -1,7 +1,5 @@
 """The error measure of the CasPer papers."""
 
-from __future__ import annotations
-
 from numpy.typing import ArrayLike
 from sklearn.metrics import make_scorer, r2_score
 

@@ -1,7 +1,5 @@
 """Pictures of a fitted model, as scikit-learn displays. They need matplotlib."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import matplotlib.pyplot as plt

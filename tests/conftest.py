@@ -19,20 +19,11 @@ SMALL = {
 }
 
 
-# scikit-learn 1.9 has a protocol for callbacks, and 1.10 a base class.
-ROUTES_TO_CALLBACKS = hasattr(callback.FitCallback, "get_metadata_routing")
-
-
-class Callback(callback.FitCallback if ROUTES_TO_CALLBACKS else object):
+class Callback(callback.FitCallback):
     def setup(self, estimator, context):
         pass
 
     teardown = on_fit_task_begin = setup
-
-
-def scoring_monitor(scoring):
-    name = "scoring_train" if ROUTES_TO_CALLBACKS else "scoring"
-    return callback.ScoringMonitor(**{name: scoring})
 
 
 def quick(kind, variant, **params):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROUTES_TO_CALLBACKS, Callback, quick, scoring_monitor
+from conftest import Callback, quick
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.callback import ProgressBar, ScoringMonitor
@@ -350,7 +350,7 @@ def test_the_closing_training_learns_the_rows_that_were_held_out(X, y):
 
 def test_scikit_learns_callbacks(X, c, capsys):
     frame, labels = pd.DataFrame(X, columns=list("abc")), np.array(["no", "yes"])[c]
-    monitor = scoring_monitor("accuracy")
+    monitor = ScoringMonitor(scoring_train="accuracy")
     model = CasperClassifier("casper", max_hidden=3, random_state=0)
     model.set_callbacks(monitor, ProgressBar()).fit(frame, labels)
     scores = scores_of(monitor, "accuracy")
@@ -365,8 +365,8 @@ def test_routed_weights_reach_the_fit_and_its_callbacks(X, y, rng, monitored):
     model = CasperRegressor(max_hidden=4, random_state=0)
     expected = model.fit(X, y, weight).score(X, y, weight)
     with config_context(enable_metadata_routing=True):
-        monitor = scoring_monitor(
-            get_scorer("r2").set_score_request(sample_weight=True)
+        monitor = ScoringMonitor(
+            scoring_train=get_scorer("r2").set_score_request(sample_weight=True)
         )
         model.set_fit_request(sample_weight=True).set_callbacks(*[monitor] * monitored)
         make_pipeline(model).fit(X, y, sample_weight=weight)
@@ -376,7 +376,6 @@ def test_routed_weights_reach_the_fit_and_its_callbacks(X, y, rng, monitored):
         model.partial_fit(X, y, weight)
 
 
-@pytest.mark.skipif(not ROUTES_TO_CALLBACKS, reason="needs scikit-learn 1.10")
 def test_a_monitor_scores_the_validation_rows(X, y):
     with config_context(enable_metadata_routing=True):
         monitor = ScoringMonitor(scoring_val="r2")
@@ -390,6 +389,4 @@ def test_a_monitor_scores_the_validation_rows(X, y):
 
 
 def scores_of(monitor, name):
-    logs = monitor.get_logs()
-    frame = logs.train_scores_as_pandas if ROUTES_TO_CALLBACKS else logs.data_as_pandas
-    return frame[name].dropna().tolist()
+    return monitor.get_logs().train_scores_as_pandas[name].dropna().tolist()

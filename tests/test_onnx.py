@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import skl2onnx
 from conftest import quick
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
@@ -30,12 +31,6 @@ from skcasper._engine.ensemble import Ensemble, Member
 from skcasper._engine.losses import INVERSE_LINKS
 from skcasper._engine.network import Network
 from skcasper.onnx import _dates, _features, _networks, to_onnx
-
-try:
-    import skl2onnx
-except ImportError:
-    skl2onnx = None
-needs_skl2onnx = pytest.mark.skipif(not skl2onnx, reason="skl2onnx cannot be imported")
 
 
 def evaluate(graph, columns):
@@ -158,7 +153,6 @@ def test_a_log_link_keeps_its_ceiling(X):
     assert_exports(model, X * 50)
 
 
-@needs_skl2onnx
 @pytest.mark.parametrize(("n_classes", "wrapped"), [(2, False), (3, False), (2, True)])
 def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes, wrapped):
     labels = np.digitize(y, [-0.5, 0.5][: n_classes - 1])
@@ -397,7 +391,7 @@ def test_booleans_may_be_strings():
 
 @pytest.mark.parametrize(
     "convert",
-    [to_onnx, pytest.param(skl2onnx and skl2onnx.to_onnx, marks=needs_skl2onnx)],
+    [to_onnx, skl2onnx.to_onnx],
 )
 def test_odd_types_an_empty_batch_and_an_old_opset(convert):
     types = ["int8", "int16", "uint16", "uint32", "uint64", "float16"]
@@ -412,7 +406,6 @@ def test_odd_types_an_empty_batch_and_an_old_opset(convert):
         convert(model, X[:1], target_opset=11)
 
 
-@needs_skl2onnx
 def test_skl2onnx_converts_a_pipeline(X, y):
     model = make_pipeline(StandardScaler(), quick("Regressor", "auto")).fit(X, y)
     assert_exports(model, X, convert=skl2onnx.to_onnx)
@@ -446,7 +439,9 @@ def test_format_2_models(name):
 )
 def test_the_numbers_in_templates_are_read(spell):
     a, b = np.random.default_rng(0).integers([10_000, 10], [9_000_000, 99], (200, 2)).T
-    cells = list(map(spell, a.tolist(), b.tolist(), (a / 1e4 - 400).tolist()))
+    cells = list(
+        map(spell, a.tolist(), b.tolist(), (a / 1e4 - 400).tolist(), strict=False)
+    )
     X = pd.DataFrame({"c": [*cells[:-2], "", "?"]})
     model = fit(X[:150], a[:150] / 1e6)
     assert "numbers in" in model.column_types_["c"]

@@ -1,7 +1,5 @@
 """Check targets and weights."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -4,8 +4,6 @@ The order depends only on how the rows' values rank, and on the seed. So a model
 change when rows are shuffled or units are converted, or when a weight replaces copies.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Training and validation rows for each network: at random, or as the user says."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Recognise rows that a model has learnt, without keeping them."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -5,8 +5,6 @@ their cells are replaced by values that only earlier rows had, and the model's o
 predictions become the targets. This is pseudo-rehearsal (Robins, 1995).
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A bounded sample of the rows that came through ``partial_fit``."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -4,8 +4,6 @@ Its rows predict each other far better than they will new ones, so folds that pa
 neighbours would choose a model that memorises. Such a class is held out by region.
 """
 
-from __future__ import annotations
-
 from itertools import islice
 
 import numpy as np

@@ -4,8 +4,6 @@ Raw scores come in with the shape (n_rows, n_outputs). Targets go out to the eng
 float32 of shape (n_outputs, n_rows).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,11 +1,9 @@
 """What sets regression and classification apart in a fit."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import r2_score
@@ -27,8 +25,6 @@ from .checks import (
 from .folds import MIN_ROWS_TO_HOLD_OUT
 from .targets import Classes, Quantities
 
-T = TypeVar("T", Quantities, Classes)
-
 # Under a log link no prediction is more than this many times the largest target.
 MAX_OVERSHOOT = 3.0
 # y_val is on another scale if most of it lies this many ranges of y beyond that range.
@@ -38,7 +34,7 @@ MAX_VALIDATION_REACH = 3.0
 MAX_RESCALING, MIN_MOVED = 5.0, 0.1
 
 
-class Task(ABC, Generic[T]):
+class Task[T: (Quantities, Classes)](ABC):
     """Checks targets, learns their encoding and scores predictions of them."""
 
     # The estimator's attribute that has its out-of-fold predictions.
@@ -62,7 +58,7 @@ class Task(ABC, Generic[T]):
 
     def encode(self, target: T, samples: list[Sample]) -> np.ndarray:
         """Return the samples' targets in a row, as float32 of shape (n_outputs, n_rows)."""
-        y = list(map(target.encode, samples, ("y", "y_val")))
+        y = list(map(target.encode, samples, ("y", "y_val"), strict=False))
         return np.hstack(y) if y[1:] else y[0]
 
     def weigh(self, target: T, samples: list[Sample]) -> list[Sample]:

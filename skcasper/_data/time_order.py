@@ -1,7 +1,5 @@
 """Recognise splits that test on the future."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The places of dates in the cycles of the calendar."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@
 In training that stands for values too rare to be stored, which have nothing else in common.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

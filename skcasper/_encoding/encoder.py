@@ -1,7 +1,5 @@
 """Chain operations into *design matrices*: the inputs that networks read."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise

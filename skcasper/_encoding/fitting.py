@@ -13,8 +13,6 @@ trunk
     Like plain, but after the inputs of a trunk that was trained elsewhere.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property

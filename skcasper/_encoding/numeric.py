@@ -3,8 +3,6 @@
 ``columns`` is a `Distribution` for each input of the operation that is returned.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise

@@ -5,8 +5,6 @@ Each maps a matrix of shape (n_rows, n_inputs), which it does not write to, to o
 storage need to know no more of an encoding than these.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -126,7 +124,9 @@ class Lookup(Operation):
     def __call__(self, x: Any, dtype: DTypeLike = float) -> Any:
         columns = x.T[self.sources]
         if self.keys is not None:
-            columns = np.array(list(map(_row_numbers, self.keys, columns)))
+            columns = np.array(
+                list(map(_row_numbers, self.keys, columns, strict=False))
+            )
         if not self.sparse:
             pairs = zip(self.tables, columns.astype(np.intp), strict=True)
             return np.hstack(

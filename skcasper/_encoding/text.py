@@ -4,8 +4,6 @@ The default gives a text's tokens trained vectors, and a target encoding as it d
 The published variants, and models of format 2, read fixed directions of its n-grams.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -3,8 +3,6 @@
 Explanations and ONNX then need to know nothing of them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Each activation function beside its derivative."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The default's mini-batch training, which keeps a stage's best epoch."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

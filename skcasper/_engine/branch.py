@@ -1,7 +1,5 @@
 """One recipe's networks as they grow: plan a stage, then keep its best candidates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -186,7 +184,7 @@ class Branch:
             n_epochs=[outcome.n_epochs for outcome in kept],
             stop=[outcome.stop for outcome in kept],
             train_loss=[outcome.train_loss for outcome in kept],
-            val_loss=list(map(self.data.mean_loss, raws, self.data.val))
+            val_loss=list(map(self.data.mean_loss, raws, self.data.val, strict=False))
             or [np.nan] * len(kept),
             n_spent=sum(outcome.n_epochs for outcome in outcomes),
         )

@@ -1,7 +1,5 @@
 """The rows that networks learn from, and how they are cut into tiles."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -172,7 +170,7 @@ class Data:
         if rows.min() < 0 or self._weighted:
             weight = self.weights(rows) * (rows >= 0)
         levels = (self.levels_of(design, part) for part in rows)
-        return list(map(Tile, X, y, weight, levels))
+        return list(map(Tile, X, y, weight, levels, strict=True))
 
     def variances(self, design: str) -> np.ndarray:
         """Return each input's variance over some rows, of shape (n_inputs,)."""

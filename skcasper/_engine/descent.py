@@ -1,7 +1,5 @@
 """The epoch loop that all first-order solvers share."""
 
-from __future__ import annotations
-
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

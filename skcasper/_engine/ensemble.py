@@ -1,7 +1,5 @@
 """Weighted networks whose raw scores add up to a prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The growth loop: train a stage of every branch, and let the selection review it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -18,7 +16,7 @@ FIRST_STAGE_SECONDS = 0.5
 # Of a longer limit it gets this share, as hidden neurons make better use of the rest.
 FIRST_STAGE_SHARE = 0.2
 
-Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
+type Runner = Callable[[Sequence[Job], float], list[list[Outcome]]]
 
 
 class Growth:

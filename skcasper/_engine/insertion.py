@@ -1,7 +1,5 @@
 """Insert a block into a cascade: its links, and how its first weights are drawn."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass

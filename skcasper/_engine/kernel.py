@@ -1,7 +1,5 @@
 """The forward and backward pass over one tile of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import groupby

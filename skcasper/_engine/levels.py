@@ -1,7 +1,5 @@
 """The levels that rows have, and the sums of their trained vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ Networks emit raw scores. ``raw`` and ``y`` have the shape (n_outputs, ...), and
 ``value`` sums over the outputs, so it gives one number per row.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ The weights that leave one input share a ridge strength, which MacKay's evidence
 re-estimates as training goes. That switches off inputs that do not matter.
 """
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A stack of networks of one shape, and the bounds that make it monotonic."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate

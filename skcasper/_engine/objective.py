@@ -1,7 +1,5 @@
 """The summed loss of a stack of networks, and its gradient batch by batch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +14,7 @@ from .network import Network
 GATHERED_ROWS = 1200
 
 # Like the built-in ``map``, but maybe on several threads.
-Mapper = Callable[..., Iterable[Any]]
+type Mapper = Callable[..., Iterable[Any]]
 
 
 class Batching(NamedTuple):
@@ -168,7 +166,7 @@ class Objective:
         """Return the last tile's summed `Loss.terms`, of shape (n_terms, n_networks)."""
         return self._summed(self._last_kernel.raw, self.tiles[-1])[0]
 
-    def _summed(self, raw: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    def _summed(self, raw: np.ndarray, tile: Tile) -> tuple[np.ndarray, Any]:
         """Return each network's weighted sums of the loss's terms, and of the weights."""
         terms = self._data.loss.terms(raw.astype(float), tile.y)
         weight = (

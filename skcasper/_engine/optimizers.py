@@ -5,8 +5,6 @@ Every array has the shape of the weights, (n_networks, n_sources, n_units), exce
 ``update`` changes ``weights`` in place and uses ``gradient`` as scratch space.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

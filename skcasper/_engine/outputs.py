@@ -1,7 +1,5 @@
 """A regression loss over several outputs, which may have gaps and unequal noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The solvers of the two papers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

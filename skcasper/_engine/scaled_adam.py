@@ -1,7 +1,5 @@
 """The default's update rule: AdamW with learnt scales, a preconditioner and vectors."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, cast
 

@@ -1,7 +1,5 @@
 """The rules that choose each branch's size, weigh the branches and end their growth."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -5,8 +5,6 @@ rule of DeepLIFT (Shrikumar, Greenside and Kundaje, 2017). The slopes times the 
 the inputs then give the change in the scores exactly, however sharp the neurons are.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

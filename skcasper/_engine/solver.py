@@ -1,7 +1,5 @@
 """What growth asks of a solver: to train the candidates of one stage."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Weighted summaries of one column that depend neither on row order nor on units."""
 
-from __future__ import annotations
-
 import copy
 
 import numpy as np
@@ -28,6 +26,7 @@ class Distribution:
         column = np.array(column, dtype=float)
         seen = ~np.isnan(column) & (weight > 0)
         column, weight = column[seen], weight[seen]
+        mass: np.ndarray
         if (weight == 1).all():
             self.values, mass = np.unique(column, return_counts=True)
         else:

@@ -4,8 +4,6 @@ Its products are too small to gain from threads, and RPROP would amplify the las
 differences between thread counts.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

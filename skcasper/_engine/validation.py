@@ -1,7 +1,5 @@
 """Score and weigh branches by their raw scores on validation rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Train and measure each stage's candidates, here or on joblib's workers."""
 
-from __future__ import annotations
-
 import pickle
 import time
 import warnings
@@ -111,8 +109,8 @@ class Workers:
 
 
 # Stacks, each with the number of its job and its candidates' places in that.
-_Task = list[tuple[int, list[int], Job]]
-_Result = tuple[_Task, dict[tuple[int, int], Outcome]]
+type _Task = list[tuple[int, list[int], Job]]
+type _Result = tuple[_Task, dict[tuple[int, int], Outcome]]
 
 
 def _assign(jobs: Sequence[Job], n_workers: int, data: Data) -> list[_Task]:

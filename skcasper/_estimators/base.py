@@ -1,7 +1,5 @@
 """What all four estimators share: ``fit``, the fitted attributes and storage."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral

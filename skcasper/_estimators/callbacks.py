@@ -1,7 +1,5 @@
 """Tell scikit-learn's callbacks how a fit goes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +58,7 @@ def _metadata(estimator: Any, given: list[Given], method: str) -> list[dict[str,
     for rows in given[1:]:
         passed |= {"X_val": rows.X, "y_val": rows.y}
     passed = {name: value for name, value in passed.items() if value is not None}
-    # From scikit-learn 1.10 an estimator with callbacks is a router to them.
+    # An estimator with callbacks is a router to them.
     if get_config()["enable_metadata_routing"] and isinstance(
         estimator.get_metadata_routing(), MetadataRouter
     ):

@@ -1,7 +1,5 @@
 """What the two composites add to the plain estimators."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

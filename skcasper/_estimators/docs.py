@@ -1,11 +1,6 @@
 """The parts of their docstrings that the estimators share."""
 
-from __future__ import annotations
-
 import inspect
-from typing import TypeVar
-
-T = TypeVar("T", bound=type)
 
 PARTS = {
     "variant": """\
@@ -117,7 +112,7 @@ classes_ : ndarray of shape (n_classes,)
 }
 
 
-def fill_docstring(cls: T) -> T:
+def fill_docstring[T: type](cls: T) -> T:
     """Replace each ``{name}`` in the docstring of a class by that shared part."""
     cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").format(**PARTS)
     return cls

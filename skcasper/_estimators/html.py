@@ -1,7 +1,5 @@
 """The table of column types in an estimator's HTML view."""
 
-from __future__ import annotations
-
 from collections import UserDict
 from html import escape
 from itertools import islice

@@ -1,7 +1,5 @@
 """Check an estimator's parameters."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import fields
 from numbers import Integral, Real

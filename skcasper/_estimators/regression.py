@@ -1,7 +1,5 @@
 """The regressors' methods."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Self

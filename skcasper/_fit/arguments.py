@@ -1,7 +1,5 @@
 """Check the arguments of ``fit``, and read them into samples."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping
 from numbers import Integral

@@ -1,7 +1,5 @@
 """A fit from end to end: split, encode, grow and finalise."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence

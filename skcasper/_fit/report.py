@@ -1,7 +1,5 @@
 """What a fit tells its user about growth."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._engine.growth import Growth

@@ -1,7 +1,5 @@
 """Add what a model's explanations and intervals need to know of the rows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 

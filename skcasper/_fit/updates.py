@@ -1,7 +1,5 @@
 """What a warm start and ``partial_fit`` make of the model that is there."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any

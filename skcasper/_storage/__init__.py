@@ -4,8 +4,6 @@ A stored estimator names no class but its own. Its model and checkpoint are arra
 built-ins under the key ``_state``.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from . import format_3, from_1, from_2

@@ -1,7 +1,5 @@
 """Format 3: each part of a model is a dict with a ``"type"`` and the keys listed here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any

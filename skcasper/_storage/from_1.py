@@ -1,7 +1,5 @@
 """From format 1, of version 0.1.0, to format 2. Both are plain data."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

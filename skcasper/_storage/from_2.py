@@ -4,8 +4,6 @@ Each feature becomes a chain of operations, whose last step keeps the feature's 
 order of its outputs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

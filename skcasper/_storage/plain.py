@@ -1,7 +1,5 @@
 """Build the parts of a stored model as plain data, for the migrations."""
 
-from __future__ import annotations
-
 from typing import Any
 
 Part = dict[str, Any]

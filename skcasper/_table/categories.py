@@ -1,7 +1,5 @@
 """Categories, which are the same however they are typed."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 import warnings

@@ -4,8 +4,6 @@ Whatever is not a typed column of numbers or dates is read through `Cells`, so t
 work is done once for each value, and a value means the same as its spelling in a file.
 """
 
-from __future__ import annotations
-
 import datetime
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Dates, times of day and durations, as seconds."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import zoneinfo

@@ -1,7 +1,5 @@
 """Arrays, sparse matrices and data frames, as a row of columns."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Hash the rows of some matrices, and count the distinct ones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32

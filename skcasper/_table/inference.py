@@ -4,8 +4,6 @@ A column that is wholly one format of number or of time is that. Any other cell 
 if it recurs, a template with numbers in it, and some words.
 """
 
-from __future__ import annotations
-
 import heapq
 import re
 from itertools import chain, compress

@@ -1,7 +1,5 @@
 """Numbers spelt as text: whole cells in one format, and the numbers in any template."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter, defaultdict

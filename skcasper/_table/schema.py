@@ -1,7 +1,5 @@
 """How each column of X is read: inferred at ``fit``, and only applied afterwards."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

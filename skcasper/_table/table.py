@@ -1,7 +1,5 @@
 """Checked rows, whatever they came as."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Tags are words, whatever separates them, and a tag of several words shows in its
 hashes are part of the stored format.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from itertools import chain, count, pairwise

@@ -5,8 +5,6 @@ that had not seen them: with their values moved back into the range of the other
 a date that is the naive forecast, or the seasonal naive one if it does better.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

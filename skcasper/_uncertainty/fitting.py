@@ -1,7 +1,5 @@
 """Learn a regressor's uncertainty at the end of its fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

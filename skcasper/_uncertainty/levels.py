@@ -1,7 +1,5 @@
 """Encode each level of a category by the size of its residuals."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """How one output's targets scatter around its predictions, learnt from residuals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Change some values of a table, and see how far the predictions move."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from itertools import chain, islice
 

@@ -3,8 +3,6 @@
 A row may be so within every column's range: in a hole, or with an odd mix of values.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

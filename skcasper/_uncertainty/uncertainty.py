@@ -1,7 +1,5 @@
 """A regressor's intervals and standard deviations."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

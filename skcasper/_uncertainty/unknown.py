@@ -1,7 +1,5 @@
 """The error that a gap or an unseen level adds, measured by hiding values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress

@@ -1,7 +1,5 @@
 """The default: up to two branches, sized to the table and blended."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import cast
 

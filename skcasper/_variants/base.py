@@ -1,7 +1,5 @@
 """What a fit asks of a variant."""
 
-from __future__ import annotations
-
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Variants whose first branch grows on a trained network, the trunk."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Ma's DNN and cascade, with the constants of that paper's Tables 2 and 3."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """CasPer, S_CasPer and SP_CasPer, with the constants of Treadgold and Gedeon."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from .._engine.branch import Recipe

@@ -1,7 +1,5 @@
 """Go on from a model that has learnt from rows which are no longer at hand."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

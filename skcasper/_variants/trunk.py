@@ -1,7 +1,5 @@
 """Check, train and convert the network on which a composite grows."""
 
-from __future__ import annotations
-
 import time
 import warnings
 from dataclasses import dataclass, replace

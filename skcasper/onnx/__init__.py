@@ -4,8 +4,6 @@ The graph computes in float64, and casts its outputs to the type of its first
 floating-point input, or to float32 if it has none.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 
@@ -22,7 +20,7 @@ from ._graph import DOUBLE, ML_OPSET, STRING, STRING_OPSET, Graph, Tensor
 from ._levels import unnumbered
 from ._networks import add_model, output_tensors
 
-# skl2onnx is optional, and some of its versions fail on import beside some of scikit-learn.
+# skl2onnx is optional.
 with suppress(ImportError):
     from . import _skl2onnx  # noqa: F401
 

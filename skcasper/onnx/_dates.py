@@ -1,7 +1,5 @@
 """Zones and calendars, from seconds since 1970."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 

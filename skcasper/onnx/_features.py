@@ -3,8 +3,6 @@
 It is given the joined outputs of its sources in float64, and returns its own likewise.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache, singledispatch

@@ -1,7 +1,5 @@
 """Collect the nodes and the constants of an ONNX graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import count
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 The graph looks values up in a table, and `Category` itself says what each entry means.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

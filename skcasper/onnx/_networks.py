@@ -1,7 +1,5 @@
 """A whole model: its networks, and the way from their raw scores to predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

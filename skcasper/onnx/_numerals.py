@@ -1,7 +1,5 @@
 """Read numbers from strings, with the operators of `STRING_OPSET`."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

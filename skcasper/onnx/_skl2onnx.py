@@ -1,7 +1,5 @@
 """Register the estimators with skl2onnx, which can then convert pipelines of them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from onnx import TensorProto

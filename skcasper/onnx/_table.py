@@ -1,7 +1,5 @@
 """Read a graph's inputs as the schema reads the columns of X."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -254,4 +252,4 @@ def _match(op: Graph, schema: Schema, variables: Sequence[Tensor]) -> list[Input
             f"The inputs have {sum(widths)} columns, but the model was fitted on "
             f"{n_columns}."
         )
-    return list(map(Input, names, dtypes, columns))
+    return list(map(Input, names, dtypes, columns, strict=False))
