@@ -153,13 +153,19 @@ def test_a_log_link_keeps_its_ceiling(X):
     assert_exports(model, X * 50)
 
 
-@pytest.mark.parametrize(("n_classes", "wrapped"), [(2, False), (3, False), (2, True)])
-def test_a_calibrated_classifier_gets_raw_scores(X, y, n_classes, wrapped):
+@pytest.mark.parametrize("method", ["sigmoid", "temperature"])
+@pytest.mark.parametrize("wrapper", [None, "search", "frozen"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_calibrator_gets_the_scores_that_it_was_fitted_on(
+    X, y, n_classes, wrapper, method
+):
     labels = np.digitize(y, [-0.5, 0.5][: n_classes - 1])
     model = quick("Classifier", "auto")
-    if wrapped:
+    if wrapper == "search" and method == "sigmoid":  # skl2onnx refuses the other there
         model = GridSearchCV(make_pipeline(StandardScaler(), model), {}, cv=2)
-    model = CalibratedClassifierCV(model, cv=2).fit(X, labels)
+    elif wrapper == "frozen":
+        model = FrozenEstimator(model.fit(X, labels))
+    model = CalibratedClassifierCV(model, cv=2, method=method).fit(X, labels)
     options = {id(model): {"zipmap": False}}
     assert_exports(model, X.astype("f"), convert=skl2onnx.to_onnx, options=options)
 

@@ -69,7 +69,7 @@ def to_onnx(
     op = Graph(target_opset, unique)
     outputs = output_tensors(model, inputs, None)
     outputs = [tensor._replace(name=unique(tensor.name)) for tensor in outputs]
-    add_model(op, model, inputs, outputs, raw_scores)
+    add_model(op, model, inputs, outputs, "decision" if raw_scores else "probabilities")
     graph = helper.make_graph(
         [helper.make_node(*node[:-1], **node[-1]) for node in op.nodes],
         type(estimator).__name__,

@@ -55,9 +55,9 @@ def add_model(
     model: Model[Any],
     inputs: list[Tensor],
     outputs: list[Tensor],
-    decision: bool,
+    scores: str,
 ) -> None:
-    """Add the nodes that lead from the inputs to the outputs."""
+    """Add the nodes from the inputs to the outputs. ``scores`` is as in `classify`."""
     table = GraphTable(op, model.schema, inputs)
     encoder, ensemble = model.flattened
     designs = encode(op, encoder, table, ensemble.designs)
@@ -65,7 +65,7 @@ def add_model(
     if isinstance(model.target, Quantities):
         values = regress(op, model.target, raw)
     else:
-        labels, values = classify(op, model.target, raw, decision)
+        labels, values = classify(op, model.target, raw, scores)
         op("Identity", labels, outputs=[outputs[0].name])
     op("Cast", values, to=outputs[-1].dtype, outputs=[outputs[-1].name])
 
@@ -112,19 +112,31 @@ def has_text_labels(target: Classes) -> bool:
     return isinstance(target.classes[0], str | bytes)
 
 
-def classify(op: Graph, target: Classes, raw: str, decision: bool) -> tuple[str, str]:
-    """Return the labels, and the probabilities or else the ``decision`` function."""
+def classify(op: Graph, target: Classes, raw: str, scores: str) -> tuple[str, str]:
+    """Return the labels, and the scores of this name.
+
+    Those are "probabilities", "decision", or what ``CalibratedClassifierCV`` makes of the
+    probabilities for one of its methods: "sigmoid", "temperature" or "isotonic".
+    """
     if target.multilabel:
         labels = op.cast(op("Greater", raw, 0.0), INT64)
-        return labels, raw if decision else ACTIVATIONS["logistic"](op, raw)
+        return labels, raw if scores == "decision" else ACTIVATIONS["logistic"](op, raw)
     logits = _logits(op, target, raw)
     classes = target.classes.astype(object if has_text_labels(target) else np.int64)
     labels = op("Gather", classes, op("ArgMax", logits, axis=1, keepdims=0))
-    if not decision:
-        return labels, op("Softmax", logits, axis=1)
-    if len(classes) == 2:  # skl2onnx expects the log odds of each
-        return labels, op("MatMul", logits, np.array([[1.0, -1.0], [-1.0, 1.0]]))
-    return labels, logits
+    if scores == "decision":
+        if len(classes) == 2:  # skl2onnx expects the log odds of each
+            return labels, op("MatMul", logits, np.array([[1.0, -1.0], [-1.0, 1.0]]))
+        return labels, logits
+    proba = op("Softmax", logits, axis=1)
+    if scores in ("probabilities", "isotonic"):
+        return labels, proba
+    eps = np.finfo(float).eps
+    proba = op("Min", op("Max", proba, eps), 1 - eps)
+    if scores == "sigmoid":
+        return labels, op("Log", op("Div", proba, op("Sub", 1.0, proba)))
+    centring = np.eye(len(classes)) - 1 / len(classes)
+    return labels, op("MatMul", op("Log", proba), centring)
 
 
 def _logits(op: Graph, target: Classes, raw: str) -> str:

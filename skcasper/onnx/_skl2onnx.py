@@ -7,6 +7,7 @@ from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 import skcasper
@@ -54,22 +55,27 @@ def _unwrapped(model: Any) -> Any:
     """Return the estimator that predicts for a pipeline or a search."""
     if isinstance(model, Pipeline):
         return _unwrapped(model[-1])
+    if isinstance(model, FrozenEstimator):
+        return _unwrapped(model.estimator)
     if hasattr(model, "best_estimator_"):
         return _unwrapped(model.best_estimator_)
     return model
 
 
-def _wants_raw_scores(estimator: Any, scope: Any, container: Any) -> bool:
-    """Say whether the option is set, or a calibrator reads the estimator.
+def _wanted_scores(estimator: Any, scope: Any, container: Any) -> str:
+    """Name a classifier's scores: those that a calibrator reads, or that are asked for.
 
-    A calibrator sets the option, but skl2onnx loses it in a pipeline or a search.
+    skl2onnx would hand a calibrator the decision function, which it was not fitted on.
     """
-    return container.get_options(estimator, {"raw_scores": False})["raw_scores"] or any(
-        _unwrapped(calibrated.estimator) is estimator
-        for operator in scope.operators.values()
-        if isinstance(operator.raw_operator, CalibratedClassifierCV)
-        for calibrated in operator.raw_operator.calibrated_classifiers_
-    )
+    for operator in scope.operators.values():
+        calibrator = operator.raw_operator
+        if isinstance(calibrator, CalibratedClassifierCV) and any(
+            _unwrapped(own.estimator) is estimator
+            for own in calibrator.calibrated_classifiers_
+        ):
+            return calibrator.method
+    raw = container.get_options(estimator, {"raw_scores": False})["raw_scores"]
+    return "decision" if raw else "probabilities"
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
@@ -77,8 +83,8 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     estimator = operator.raw_operator
     op = Graph(container.target_opset, scope.get_unique_variable_name)
     inputs, outputs = _tensors(operator.inputs), _tensors(operator.outputs)
-    raw_scores = _wants_raw_scores(estimator, scope, container)
-    add_model(op, estimator._fitted_model(), inputs, outputs, raw_scores)
+    scores = _wanted_scores(estimator, scope, container)
+    add_model(op, estimator._fitted_model(), inputs, outputs, scores)
     for tensor in op.initializers:
         content = list(tensor.string_data) if tensor.data_type == STRING else tensor
         container.add_initializer(tensor.name, tensor.data_type, tensor.dims, content)
