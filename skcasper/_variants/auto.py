@@ -122,15 +122,17 @@ def wide(shape: Shape) -> Recipe:
     affordable = min(n_weights, tuning.MAX_FIRST_WEIGHTS) // shape.n_inputs
     first = int(np.clip(affordable, *tuning.FIRST_WIDTHS))
     widths = first, *(first * 2**doublings for doublings in range(MAX_DOUBLINGS))
-    start = Silent(1.0, tuning.START_BIAS, tuning.INNER)
+    start, solver = Silent(1.0, tuning.START_BIAS, tuning.INNER), annealed(shape)
+    # A further stage on a plateau is of use only if it may train longer than the first.
+    n_updates = solver.length * shape.n_rows / min(solver.batch_size or 1, shape.n_rows)
     return Recipe(
         name="wide",
         design="knots",
         blocks=Blocks("relu", start, widths, depth=2),
-        solver=annealed(shape),
+        solver=solver,
         max_hidden=sum(widths),
         patience=1,
-        plateau=2,
+        plateau=2 if solver.plateau_updates > n_updates else 1,
         refit="if useful",
         stretch=tuning.STRETCH,
     )
