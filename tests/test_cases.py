@@ -130,7 +130,7 @@ def test_an_interrupted_fit_changes_nothing(regressor, X, y, monkeypatch, warm_s
     def interrupt(self, run):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Growth, "close", interrupt)
+    monkeypatch.setattr(Growth, "refit", interrupt)
     for model in (fitted, fresh):
         with pytest.raises(KeyboardInterrupt):
             model.fit(X if warm_start else X[:, :2], -y)

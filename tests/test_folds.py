@@ -42,7 +42,7 @@ def grouped(rng):
 
 
 def fold_of_each_row(X, y, groups=None):
-    table, y = Schema.fit(X).read(X), np.array([y], "f")
+    table, y = Schema.fit_read(X, y=y)[1], np.array([y], "f")
     order = order_rows(table, y, np.ones(len(X)), 0, groups)
     held, folds = (
         random_folds(order, y[0], SquaredError(), 4, np.ones(len(X), bool)).val,

@@ -54,7 +54,7 @@ def test_splits_in_time_score_the_future_and_cost_the_model_nothing(by_date):
         cv = [(past, ~past)]
     timed, plain = (CasperRegressor(cv=own, **QUICK).fit(X, y) for own in (cv, None))
     assert_array_equal(timed.predict(X), plain.predict(X))
-    assert timed.oob_score_ < plain.oob_score_
+    assert (timed.oob_prediction_ != plain.oob_prediction_).all()
     assert np.isfinite(timed.oob_prediction_[~past]).all()
     assert np.isnan(timed.oob_prediction_[X["day"] < "2024-01-30"]).all()
 

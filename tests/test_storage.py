@@ -111,7 +111,7 @@ def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
         visit(model.__getstate__()["_state"])
         found.add(getattr(model, "loss", None))
     missing = {*format_3.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
-    assert missing == {"ranks", "template", "tokens"}  # which came with format 3
+    assert missing == {"ranks", "template", "tokens", "case", "edge"}  # of format 3
 
 
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):

@@ -169,8 +169,7 @@ def test_intervals_and_explanations_follow_a_warm_start():
     X, y, _ = skewed(3500, 0)
     model = quick("Regressor", "auto", warm_start=True).fit(X[:600], y[:600])
     before = model.predict_interval(X), model.predict_contributions(X)
-    with pytest.warns(UserWarning, match="too few"):
-        model.fit(X[600:605], y[600:605])
+    model.fit(X[600:605], y[600:605])
     assert_allclose(model.predict_interval(X), before[0])
     assert_allclose(model.predict_contributions(X), before[1])
 

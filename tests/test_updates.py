@@ -197,7 +197,8 @@ def test_small_batches_wait_until_they_count(X, y):
     model = CasperRegressor(**SMALL).partial_fit(X[:100], y[:100])
     before = model.predict(X)
     assert_array_equal(stream(model, X[100:110], y[100:110], 1).predict(X), before)
-    assert not np.allclose(stream(model, X[110:112], y[110:112], 1).predict(X), before)
+    assert model._checkpoint.replay.n_untried == 10
+    assert stream(model, X[110:112], y[110:112], 1)._checkpoint.replay.n_untried == 0
 
 
 @pytest.mark.parametrize("first", ["fit", "partial_fit"])

@@ -36,7 +36,9 @@ def _count(unit: str, since: str) -> Callable[[np.ndarray], np.ndarray]:
 
 def _days_left(seconds: np.ndarray) -> np.ndarray:
     days = (seconds // DAY).astype("M8[D]")
-    return ((days.astype("M8[M]") + 1).astype("M8[D]") - days).astype(int) - 1
+    return (
+        (days.astype("M8[M]") + np.timedelta64(1, "M")).astype("M8[D]") - days
+    ).astype(int) - 1
 
 
 _day, _month = _count("D", since="M"), _count("M", since="Y")

@@ -219,7 +219,7 @@ def _keep(counts: Any, grams: np.ndarray) -> Any:
 
 @dataclass(frozen=True)
 class TfIdf(Operation):
-    """The REPEAT_POWER-IDF of one text's character 3- and 4-grams, as a CSR array.
+    """The TF-IDF of one text's character 3- and 4-grams, as a CSR array.
 
     Attributes
     ----------

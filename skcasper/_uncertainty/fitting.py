@@ -75,8 +75,8 @@ def fit_uncertainty(
     target, every = model.target, np.union1d(train, rows)
     least = np.fmin.reduce(y[:, every], axis=1)
     scale = Scale(target, bool(target.link == "log" and np.nanmin(least) > 0))
-    # Zero may have become a little less in float32.
-    signed = least < (-target.centre / target.scale).astype(y.dtype)
+    # Zero may have become a little less in float32. An update may lack an output.
+    signed = ~(least >= (-target.centre / target.scale).astype(y.dtype))
     scaled = _Scaled(model, scale, y)
 
     raw, variance = model.moments(table)

@@ -36,7 +36,8 @@ def fit_level_noise(
     terms, n_parts = np.hstack([sizes, measured]), parts.max() + 1
     found = []
     for index, category in enumerate(schema.categories):
-        column, size = codes[:, index], len(category.levels) + 2
+        size = len(category.levels) + 2
+        column = codes[:, index].clip(max=size - 1)  # the last is any unseen level
         common = np.bincount(column, minlength=size) >= MIN_OWN_ROWS
         pooled = common.cumsum() * common
         levels = pooled[column]

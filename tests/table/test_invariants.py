@@ -155,7 +155,7 @@ def test_no_identifier_or_free_text_is_stored(history):
     X, hidden = secrets(rng)
     X["age"] = y = rng.integers(18, 80, N)
     model = CasperRegressor(
-        max_hidden=2, training_length=2, n_networks=1, warm_start=True
+        max_hidden=2, training_length=2, n_networks=1, warm_start=True, random_state=0
     )
     if history == "weights":
         model.fit(X, y, rng.integers(1, 9, N))
@@ -171,6 +171,7 @@ def test_no_identifier_or_free_text_is_stored(history):
         ):
             model.partial_fit(X.iloc[rows], y[rows])
     stored = pickle.dumps(model)
+    assert len(stored) < 500_000
     for cell in map(str.encode, hidden):
         hashes = zlib.crc32(cell).to_bytes(4, "little"), hashlib.sha256(cell).digest()
         assert not any(form in stored for form in (cell, *hashes)), cell
