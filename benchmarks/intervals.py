@@ -33,7 +33,7 @@ from tables import Table, find_tables
 from threadpoolctl import threadpool_limits
 
 from skcasper import CasperRegressor
-from skcasper._fit import summary
+from skcasper._fit import finalising
 
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
 # The tables whose date says when a row was recorded.
@@ -83,7 +83,7 @@ def catboost_score(table: RawTable, seed: int) -> float:
 def ours(table: RawTable, seed: int) -> dict[str, float]:
     """Return the coverages, the score, and what intervals add to the rest of a fit."""
     X, X_test, y, y_test = table.split(seed)
-    fit_uncertainty, marks = summary.fit_uncertainty, []
+    fit_uncertainty, marks = finalising.fit_uncertainty, []
 
     def timed(*args: object) -> object:
         marks.append(time.process_time())
@@ -92,7 +92,7 @@ def ours(table: RawTable, seed: int) -> dict[str, float]:
         return result
 
     start = time.process_time()
-    with mock.patch.object(summary, "fit_uncertainty", timed):
+    with mock.patch.object(finalising, "fit_uncertainty", timed):
         model = CasperRegressor(random_state=seed).fit(X, y)
     total = time.process_time() - start
     spent = marks[1] - marks[0]

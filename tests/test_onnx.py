@@ -289,7 +289,8 @@ def test_dates_are_seconds(zone):
     model = fit(
         train, dates.hour / 6 + dates.month / 3 + dates.day / 8 + dates.day_of_week
     )
-    assert set(steps_of(model)["calendar"].operation.cycles) == set(CYCLES)
+    unused = set(CYCLES) - set(steps_of(model)["calendar"].operation.cycles)
+    assert unused == {"day of year"}  # which models of format 2 have
     # Around a change of clocks, the end of a leap year's February, and 1970.
     edges = np.add.outer([1696087800, 951868800, 0], [-1, 0, 1]).ravel()
     new = frame(np.r_[rng.integers(-2e9, 7e9, 2000), edges, np.nan])

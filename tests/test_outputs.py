@@ -86,6 +86,11 @@ def test_every_loss_leaves_out_the_gaps(variant, loss):
     assert_array_equal(Y, before)
 
 
+def test_a_composite_takes_gaps_too():
+    Y = with_gaps(X[:, :2], 0.3)
+    assert quick("Regressor", "composite").fit(X, Y).score(X, X[:, :2]) > 0.98
+
+
 def test_the_score_is_the_mean_over_each_outputs_measured_rows():
     Y = with_gaps(np.c_[WAVE, X[:, 2]], 0.4)
     frame = pd.DataFrame(Y).astype("Float64")

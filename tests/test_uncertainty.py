@@ -12,7 +12,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from stored_cases import cases
 
 from skcasper import CasperRegressor
-from skcasper._fit import summary
+from skcasper._fit import finalising
 from skcasper._uncertainty.noise import Noise, Residuals
 
 COVERAGES = [0.01, 0.5, 0.8, 0.9, 0.99, 0.99999]
@@ -350,14 +350,14 @@ def test_each_output_has_the_noise_of_its_measured_rows(loss, monkeypatch):
     noise = rng.normal(0, [0.1, 0.5, 0.3, 0.3, 0.3], (2000, 5))
     Y = X[["x"]].to_numpy() + noise
     Y = np.exp(Y) if loss == "gamma" else Y
-    fit_uncertainty = summary.fit_uncertainty
+    fit_uncertainty = finalising.fit_uncertainty
 
     def with_gaps(model, importances, encoder, tables, y, folds, scores):
         y = y.copy()
         y[0, ::2] = y[1, 200:] = y[2, 6:] = y[3, 1:] = y[4, scores.rows] = np.nan
         return fit_uncertainty(model, importances, encoder, tables, y, folds, scores)
 
-    monkeypatch.setattr(summary, "fit_uncertainty", with_gaps)
+    monkeypatch.setattr(finalising, "fit_uncertainty", with_gaps)
     model = quick("Regressor", "auto", loss=loss)
     model.fit(X[:1000], Y[:1000])
     bounds = model.predict_interval(X[1000:])

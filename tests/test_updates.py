@@ -368,3 +368,10 @@ def test_a_stored_stream_keeps_what_its_text_has_taught(rng):
     assert not any(note.encode() in stored for note in X["note"])
     model = pickle.loads(stored).partial_fit(X[600:700], y[600:700])
     assert model.score(X[700:], y[700:]) > 0.9
+
+
+def test_the_splits_of_a_warm_start_know_only_the_given_rows(X, y):
+    model = CasperRegressor(warm_start=True, **SMALL).fit(X[:60], y[:60])
+    model.set_params(cv=[(range(40), [70])])
+    with pytest.raises(ValueError, match="positions from 0 to 59"):
+        model.fit(X[60:] + 2, y[60:])

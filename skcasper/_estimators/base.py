@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.tasks import Task
 from .._fit.arguments import Given
-from .._fit.pipeline import Fitted, fit
+from .._fit.finalising import Fitted
+from .._fit.pipeline import fit
 from .._fit.updates import partial_fit, warm_start
 from .._inspection import contributions, describe_networks, gradients
 from .._model import Checkpoint, Model
@@ -88,7 +89,7 @@ class BaseCasper(CallbackSupportMixin, BaseEstimator):
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             Training rows. Values may be missing, and columns may be categorical.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Targets.
+            Targets. Among a regressor's several outputs, NaN is one that was not measured.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A row of weight 0 is ignored.
         groups : array-like of shape (n_samples,), default=None

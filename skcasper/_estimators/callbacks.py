@@ -7,7 +7,8 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._fit.arguments import Given
-from .._fit.pipeline import Fitted, Watcher
+from .._fit.finalising import Fitted
+from .._fit.pipeline import Watcher
 
 
 class Callbacks(Watcher):

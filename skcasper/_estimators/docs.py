@@ -26,7 +26,7 @@ weight_decay : float or "auto", default="auto"
     The paper's D: how strongly large weights are penalised, against the summed loss.
 training_length : int or "auto", default="auto"
     The paper's L: it sets the epochs between checks of progress. Under
-    ``variant="auto"`` it is the epochs of a stage.
+    ``variant="auto"`` it is the epochs of the first block.
 max_hidden : int or "auto", default="auto"
     The most hidden neurons that a network may grow.
 pool_size : int or "auto", default="auto"
@@ -68,9 +68,10 @@ early_stopping : bool, default=True
 cv : int, splitter, iterable of (train, test) or None, default=None
     The folds on which the size is chosen, with a network for each unless
     ``n_networks`` is set. The networks then learn from every row.
-    None is random folds, which keep ``groups`` together.
+    None is random folds, which keep ``groups`` together. Under ``variant="auto"``, splits
+    in time give only ``oob_score_`` and the intervals.
 max_time : float, default=None
-    Seconds after which training stops and the best model so far is kept.
+    Seconds within which training ends. A stage that would take longer is hurried.
 warm_start : bool, default=False
     Whether ``fit`` goes on from the last fit. On the same rows it adds stages, and
     ``max_hidden`` is a total. On other rows the model stays unless they show a better one.
@@ -79,7 +80,7 @@ n_jobs : int, default=None
 random_state : int, RandomState, Generator or None, default=None
     Seeds the folds, the weights and the order of rows.
 verbose : int, default=0
-    If positive, a line is printed per column and per stage.""",
+    If positive, a line is printed per column and per stage, and during long stages.""",
     "attributes": """\
 n_hidden_ : ndarray of shape (n_networks,)
     The hidden neurons grown in each network.

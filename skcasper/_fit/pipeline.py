@@ -5,12 +5,11 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from .. import _tuning as tuning
 from .._data.checks import check_measured
@@ -25,11 +24,9 @@ from .._data.folds import (
     strata,
     with_regions,
 )
-from .._data.hashes import row_hashes
-from .._data.rehearsal import fit_quantiles
 from .._data.tasks import Task
 from .._data.time_order import look_ahead
-from .._encoding.encoder import TILE_ROWS, Encoder, parts_of
+from .._encoding.encoder import Encoder, parts_of
 from .._encoding.fitting import EncoderFitter
 from .._encoding.operations import Ramp
 from .._engine.branch import Recipe
@@ -38,32 +35,20 @@ from .._engine.growth import Growth
 from .._engine.selection import Selection, ValidationScores
 from .._engine.solver import Job
 from .._engine.threads import single_threaded
-from .._engine.validation import Blend, calibration
 from .._engine.workers import Outcome, Workers, n_rounds
-from .._model import Checkpoint, Model
+from .._model import Checkpoint
 from .._table.schema import Schema
 from .._table.table import Sample, Table
 from .._variants.base import Problem, Shape, Variant
 from .._variants.resuming import Previous
 from .arguments import Given, check_directions, read_samples, splits_of
-from .report import history, stage_line
-from .summary import summarised
+from .finalising import Fitted, calibrate, finalise
+from .report import stage_line
 
 # Rows enough to tell how dense a design matrix is, or whether X_val is on another scale.
 PROBED_ROWS = 500
 # The share of max_time that a backtest may take.
 BACKTEST_SHARE = 0.4
-# Raw scores enough to check the one factor of a classifier.
-CALIBRATION_VALUES = 500_000
-
-
-class Fitted(NamedTuple):
-    """A fit's results. ``learnt`` is False if the previous model stays as it was."""
-
-    model: Model[Any]
-    checkpoint: Checkpoint
-    attributes: dict[str, Any]
-    learnt: bool = True
 
 
 class Watcher:
@@ -117,22 +102,32 @@ class Fit:
         self.tables = [sample.table for sample in self.samples]
         self.weights = [sample.weight for sample in weighed]
 
-        masks = (
-            None if self.splits is None else check_splits(self.splits, self.weights[0])
-        )
-        ahead = (
-            masks is not None
-            and not previous
+        masks, backtest = self._masks(), None
+        ahead = masks is not None and not previous
+        if (
+            ahead
             and look_ahead(masks, self.schema, self.tables[0])
-        )
-        backtest = None
-        if ahead and self.variant.detailed:
+            and self.variant.detailed
+        ):
             backtest, masks = self._backtest(masks), None
         self._prepare(masks, self.variant.deadline)
-        scores = self._calibrate() if self._grow(watcher) else self._scores()
+        scores = calibrate(self) if self._grow(watcher) else self.scores()
         if backtest:
             self.folds, scores = backtest
-        return self._finalise(scores)
+        return finalise(self, scores)
+
+    @property
+    def n_rehearsed(self) -> int:
+        return self.previous.n_rehearsed if self.previous else 0
+
+    def _masks(self) -> Any:
+        """Return any result of `check_splits`. Rehearsed rows train in every split."""
+        if self.splits is None:
+            return None
+        n_given = self.tables[0].n_rows - self.n_rehearsed
+        masks = check_splits(self.splits, self.weights[0][:n_given])
+        rehearsed = np.full((len(masks), 2, self.n_rehearsed), [[True], [False]])
+        return np.dstack([masks, rehearsed])
 
     def _prepare(self, masks: np.ndarray | None, deadline: float) -> None:
         self.folds = self._split(masks, *self.weights)
@@ -149,9 +144,10 @@ class Fit:
         started, deadline = self.variant.started, self.variant.deadline
         self._prepare(masks, started + BACKTEST_SHARE * (deadline - started))
         self._grow(Watcher(), refits=False)
-        return self.folds, self._scores()
+        return self.folds, self.scores()
 
-    def _scores(self) -> ValidationScores | None:
+    def scores(self) -> ValidationScores | None:
+        """Return the best model's raw scores for any validation rows."""
         return self.growth.selection.validation_scores()
 
     def _split(
@@ -299,7 +295,7 @@ class Fit:
                     print(
                         stage_line(growth, time.perf_counter() - self.variant.started)
                     )
-                if watcher.end_stage(self._so_far):
+                if watcher.end_stage(lambda: finalise(self, self.scores())):
                     return False
             if refits:
                 growth.refit(partial(self._run, workers, lambda: None))
@@ -321,94 +317,6 @@ class Fit:
                 print(f"[training, {seconds:.1f} s] {done:.0%}", flush=True)
 
         return workers.run(jobs, seconds, on_round)
-
-    def _model(self) -> Model[Any]:
-        stages = tuple(self.growth.ensembles)
-        encoder = self.encoder.only(
-            {name for stage in stages for name in stage.designs}
-        )
-        return Model(self.schema, encoder, self.target, stages)
-
-    def _calibrate(self) -> ValidationScores | None:
-        """Correct the last model's shares and offset on its own training rows.
-
-        Returns its scores for any validation rows.
-        """
-        growth, loss = self.growth, self.loss
-        scores = self._scores()
-        logged, given = loss.link == "log", len(self.samples) > 1
-        if growth.selection.keeps_baseline or not (self.variant.calibrates or logged):
-            return scores
-        kept = self.folds.train[-1]
-        kept = kept[: CALIBRATION_VALUES // len(self.y)] if loss.classifies else kept
-        raw = self._model().raw(self.tables[0], kept).T
-        weight = self.folds.weight[kept] / self.folds.weight[kept].mean()
-        # An offset that X_val chose may know of a shift, and stays if it can.
-        found = calibration(raw, self.y[:, kept], weight, loss, logged or not given)
-        [factor], last = found.shares, growth.ensembles[-1]
-        shares = factor * np.array([member.share for member in last.members])
-        corrected = Blend(shares, factor * last.offset + found.offset, np.nan)
-        growth.ensembles[-1] = corrected.ensemble(last.members)
-        if given and scores:  # these rows are scored by the model itself
-            return scores._replace(raw=found.apply([scores.raw]))
-        return scores
-
-    def _so_far(self) -> Fitted:
-        return self._finalise(self._scores())
-
-    def _finalise(self, scores: ValidationScores | None) -> Fitted:
-        """Return the best model so far, and what its validation rows say about it."""
-        growth = self.growth
-        learnt = not (self.previous and growth.selection.keeps_baseline)
-        if scores and not (real := self._is_real(scores.rows)).all():
-            scores = ValidationScores(scores.rows[real], scores.raw[:, real])
-            scores = scores if real.any() else None
-        n_grown = growth.ensembles[-1].n_grown
-        attributes = {
-            "n_hidden_": np.full(growth.branches[0].data.n_networks, n_grown),
-            "n_iter_": growth.n_epochs,
-            "history_": history(growth),
-            "stop_reason_": {
-                b.recipe.name: b.ended or "callback" for b in growth.branches
-            },
-            **self.schema.attributes,
-            **self.target.attributes,
-            **(self._out_of_fold(scores) if scores else {}),
-        }
-        model = summarised(self, self._model(), scores, learnt)
-        return Fitted(model, self._next_checkpoint(), attributes, learnt)
-
-    def _is_real(self, rows: np.ndarray) -> np.ndarray:
-        """Mark the rows that were not made up for rehearsal."""
-        end = self.tables[0].n_rows
-        n_rehearsed = self.previous.n_rehearsed if self.previous else 0
-        return (rows < end - n_rehearsed) | (rows >= end)
-
-    def _out_of_fold(self, scores: ValidationScores) -> dict[str, Any]:
-        _, y, weight, _ = self.samples[-1]
-        rows, raw = self.folds.spread(*scores)
-        decode = self.target.proba if self.loss.classifies else self.target.predict
-        predicted = np.full((len(y), *decode(raw[:1]).shape[1:]), np.nan)
-        for some in gen_batches(len(rows), TILE_ROWS):
-            predicted[rows[some]] = decode(raw[some])
-        if len(self.samples) == 1:
-            predicted = predicted[self._is_real(np.arange(len(y)))]
-        score = self.task.score(self.target, raw, y[rows], weight[rows])
-        return {"oob_score_": float(score), self.task.oob_name: predicted}
-
-    def _next_checkpoint(self) -> Checkpoint:
-        checkpoint, train = replace(self.checkpoint, replay=None), self.samples[0]
-        if self.previous:
-            return checkpoint
-        seen = np.sort(row_hashes(train)[train.weight > 0])
-        quantiles = fit_quantiles(train.table, self.folds.train[-1])
-        checkpoint = replace(
-            checkpoint, seen=seen, n_rows=len(seen), quantiles=quantiles
-        )
-        if not self.variant.settings.warm_start:
-            return checkpoint
-        stages = {b.recipe.name: tuple(b.stages) for b in self.growth.branches}
-        return replace(checkpoint, stages=stages, first=self.growth.ensembles[0])
 
 
 def fit(

@@ -21,12 +21,15 @@ from .._table.table import Sample, Table, joined
 from .._variants.base import Variant
 from .._variants.resuming import Previous
 from .arguments import Given, read_samples, splits_of
-from .pipeline import Fit, Fitted, Watcher, fit
+from .finalising import Fitted
+from .pipeline import Fit, Watcher, fit
 
 # The rows drawn for rehearsal: so many for each new one, within these bounds.
 REHEARSAL_FACTOR, REHEARSAL_BOUNDS = 3, (1000, 20_000)
 # So many new rows where the earlier ones lay can show that those no longer hold.
 MIN_CONTRADICTING = 10
+# Rows of one class, whose constant has less log loss than this, contradict nothing.
+MIN_CLASS_LOSS = 0.01
 # A stream remembers the hashes of this many times the rows that its replay buffer holds.
 SEEN_PER_REPLAYED = 20
 
@@ -86,22 +89,15 @@ def _update(
 ) -> Fitted:
     """Run a fit with the model as a start and a candidate, compared on ``unseen`` rows."""
     task, checkpoint, (train, *validation) = plain.task, plain.checkpoint, plain.samples
-    task.encode(
-        extended := task.extend(model.target, train), task.weigh(extended, [train])
-    )
-    rehearses = (
-        rehearses and bool(unseen.any()) and not _is_contradicted(plain, model, unseen)
-    )
-    sample = _rehearsed(plain, model) if rehearses else train
-    made_up = np.arange(len(train.y), len(sample.y))
+    sample = train
+    if rehearses and unseen.any() and not _is_contradicted(plain, model, unseen):
+        sample = _rehearsed(plain, model)
+    n_rehearsed = len(sample.y) - len(train.y)
     adapted = Previous.adapted(model, plain.schema, task.extend(model.target, sample))
-    fitted = replace(
-        plain,
-        samples=[sample, *validation],
-        splits=plain.splits
-        and (_also_training(split, made_up) for split in plain.splits),
-        previous=Previous(adapted, unseen, checkpoint.n_rows, len(made_up), thorough),
-    ).run(watcher)
+    previous = Previous(adapted, unseen, checkpoint.n_rows, n_rehearsed, thorough)
+    fitted = replace(plain, samples=[sample, *validation], previous=previous).run(
+        watcher
+    )
     if not fitted.learnt:
         return fitted
 
@@ -119,32 +115,21 @@ def _update(
     return fitted._replace(checkpoint=checkpoint)
 
 
-def _also_training(split: Any, rows: np.ndarray) -> Any:
-    if not len(rows):
-        return split
-    train, test = (np.arange(rows[0])[np.asarray(side)] for side in split)
-    return np.r_[train, rows], test
-
-
 def _is_contradicted(plain: Fit, model: Model[Any], unseen: np.ndarray) -> bool:
     """Say whether the model is worse than a constant on new rows that are like the old."""
     task, train = plain.task, plain.samples[0]
-    within = lie_within(train.table, plain.checkpoint.quantiles, _n_levels(model))
-    rows = np.flatnonzero(unseen & within)[: REHEARSAL_BOUNDS[1]]
-    if (
-        len(rows) < max(MIN_CONTRADICTING, unseen.sum() / 10)
-        and len(rows) < REHEARSAL_BOUNDS[1]
-    ):
-        return False
     target = task.extend(model.target, train)
-    y = task.encode(target, [Sample(train.table, train.y[rows], train.weight[rows])])
-    loss, weight = task.loss_for(target, y, False), train.weight[rows]
+    y = task.encode(target, [train])
+    within = lie_within(train.table, plain.checkpoint.quantiles, _n_levels(model))
+    (rows,) = np.nonzero(unseen & within)
+    if len(rows) < max(MIN_CONTRADICTING, unseen.sum() / 10):
+        return False
+    y, weight = y[:, rows], train.weight[rows]
+    loss = task.loss_for(target, y, False)
     raw = Previous.adapted(model, plain.schema, target).raw(train.table, rows).T
-    ours, constant = (
-        loss.value(own, y) @ weight
-        for own in (raw, 0 * raw + loss.constant(y, weight)[:, None])
-    )
-    return bool(ours > constant > 0.01 * weight.sum() * loss.classifies)
+    constant = np.broadcast_to(loss.constant(y, weight)[:, None], raw.shape)
+    ours, rival = (np.average(loss.value(own, y), 0, weight) for own in (raw, constant))
+    return bool(ours > rival > MIN_CLASS_LOSS * loss.classifies)
 
 
 def _rehearsed(plain: Fit, model: Model[Any]) -> Sample:

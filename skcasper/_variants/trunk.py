@@ -148,6 +148,10 @@ class Trainer:
         if mlp.random_state is None:
             mlp.set_params(random_state=self.seed)
         y = data.targets(rows).T
+        # An MLP takes no gaps. The cascade, which does, corrects what this costs.
+        y = np.where(
+            np.isnan(y), INVERSE_LINKS[data.loss.link](data.constant), y
+        ).astype(y.dtype)
         weight = data.weights(rows)
         if data.loss.classifies and not np.ptp(y, axis=0).all():
             # An MLP has outputs only for the classes that it is shown, if with no weight.
@@ -216,10 +220,10 @@ class Trainer:
             total = 0.0
             link = INVERSE_LINKS[data.loss.link]
             for network, some in zip(networks.each(), folds, strict=True):
-                ours, representatives = (
+                ours, twins = (
                     link(data.raw("trunk", n, some)) for n in (network, twin)
                 )
-                total += np.square(ours - representatives, dtype=float).sum()
+                total += np.square(ours - twins, dtype=float).sum()
             return total
 
         return distance(trunks) <= MAX_UNLIKENESS * distance(stand_ins)
