@@ -265,17 +265,22 @@ def _infer_templates(
     decimal = found.decimal if isinstance(found, NumberFormat) else template_mark(cells)
     by_template = split_templates(cells, decimal)
     templates: list[Template] = []
+    are_quantities = False
     for text in sorted(by_template, key=lambda t: (-rare[by_template[t][0]].sum(), t)):
         places, numbers = by_template[text]
         used = rare[places] > 0
         if used.sum() < MIN_COMMON_ROWS or len(templates) >= MAX_TEMPLATE_NUMBERS:
             continue
         marked = any(re.search(r"\d[.,]\d", cells.texts[i]) for i in places[used][:100])
-        if any(
-            not _counts_up(own, counts[places[used]])
-            and (marked or _evidence(own, means[places[used]]) > TEMPLATE_EVIDENCE)
-            for own in numbers[used].T
-        ):
+        free = [
+            own for own in numbers[used].T if not _counts_up(own, counts[places[used]])
+        ]
+        # The commonest templates speak for the rarer ones, which have too few rows to tell.
+        are_quantities = are_quantities or any(
+            marked or _evidence(own, means[places[used]]) > TEMPLATE_EVIDENCE
+            for own in free
+        )
+        if free and are_quantities:
             (varied,) = np.nonzero(np.ptp(numbers[counts[places] > 0], axis=0))
             templates += [Template(text, place, decimal) for place in varied.tolist()]
             taken[places] = True

@@ -196,6 +196,14 @@ def test_a_quantity_is_learnt_in_each_of_its_units(spell):
     assert_allclose(model.predict(X[400:]), values[400:], atol=150)
 
 
+def test_a_rare_template_is_read_if_the_common_one_holds_quantities():
+    seconds = np.r_[default_rng(0).integers(60, 3600, 200), 3601 + 1700 * np.arange(8)]
+    spelt = [f"{v // 3600}:{v // 60 % 60:02}:{v % 60:02}" for v in seconds]
+    X = frame([text.removeprefix("0:") for text in spelt])
+    [way] = Schema.fit(X, y=1.0 * seconds).describe().values()
+    assert "'#:#'" in way and "'#:#:#'" in way
+
+
 def test_labels_that_look_like_dates_or_numbers_are_levels():
     versions = frame(["4.2.10", "4.3.11", "5.1.22"] * 9)
     assert Schema.fit(versions).describe() == {"c": "category of 3 levels"}
