@@ -8,7 +8,8 @@ plain
 white
     Also decorrelated, with a linear input for each long tail that was clipped.
 knots
-    Unskewed, which compresses the tails. Their piecewise-linear encoding comes last.
+    Unskewed, which compresses the tails. Their piecewise-linear encoding comes last. Only
+    this one has target encodings of dates and measurements, which would blur a smooth fit.
 trunk
     Like plain, but after the inputs of a trunk that was trained elsewhere.
 """
@@ -139,6 +140,7 @@ class EncoderFitter:
             "knots": (
                 *first("unskewed", "scaled"),
                 *shared,
+                "passing effects",
                 "sparse bins",
                 "bins",
             ),
@@ -362,20 +364,29 @@ class EncoderFitter:
         }
         if self.detailed:
             self._add_levels(pairs, sources, passing)
-        tables, versions = zip(
-            *(
-                fit_target_encoding(c, size, self.targets, self.folds)
-                for c, size in pairs
-            ),
-            strict=True,
-        )
+        found = {
+            place: fit_target_encoding(own, size, self.targets, self.folds)
+            for place, (own, size) in enumerate(pairs)
+        }
         for place in passing:
-            hide_some(tables[place], versions[place], self.folds)
-        self.versions["effects"] = np.concatenate(versions, axis=2)
-        labels = ([" effect"] * self.targets.shape[1] + [" count"]) * len(tables)
-        self._add(
-            "effects", Lookup(np.arange(len(tables)), tables), *sources, labels=labels
+            hide_some(*found[place], self.folds)
+        self._add_effects(
+            "effects", {i: found[i] for i in found if i not in passing}, sources
         )
+        self._add_effects(
+            "passing effects", {i: found[i] for i in sorted(passing)}, sources
+        )
+
+    def _add_effects(
+        self, name: str, found: dict[int, Any], sources: tuple[str, ...]
+    ) -> None:
+        """Add some results of `fit_target_encoding`, by the places of their codes."""
+        if not found:
+            return
+        tables, versions = zip(*found.values(), strict=True)
+        self.versions[name] = np.concatenate(versions, axis=2)
+        labels = ([" effect"] * self.targets.shape[1] + [" count"]) * len(tables)
+        self._add(name, Lookup(np.array([*found]), tables), *sources, labels=labels)
 
     def _add_levels(
         self,
