@@ -97,6 +97,9 @@ MIN_GAIN = 0.002
 # A second block must promise this gain, and each later one this many times more: on
 # rossmann_sales a third gave 1.6% for four times the time. Tested.
 MIN_PROMISE, PROMISE_RISE = 0.1, 2.5
+# A promise counts by half at this share of a constant model's loss. On exact rows, a third
+# block took five times as long to go from 9e-6 of it to 7e-6.
+NEGLIGIBLE = 1e-4
 # A branch ends when it cannot come within this factor of the model's loss. Tested.
 MAX_LAG = 1.1
 # A branch with less of the blend than this is dropped, to save prediction time.

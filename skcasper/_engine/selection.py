@@ -314,7 +314,7 @@ class Blended(BestStage):
         """Return a bound on the share of the loss that one more doubling would gain.
 
         It is the last stage's gain, discounted as far as the networks fit their own rows
-        better than others, or have more weights than rows.
+        better than others, have more weights than rows, or leave next to nothing.
         """
         before, now = self._losses[branch][-2:]
         stage, data = branch.stages[-1], branch.data
@@ -325,4 +325,5 @@ class Blended(BestStage):
         generalised = np.clip(train / max(val, 1e-30), 0, 1)
         rows_per_weight = len(data.train[0]) / np.count_nonzero(stage.network.links)
         gain = 1 - now / max(before, 1e-30)
+        gain *= now / (now + tuning.NEGLIGIBLE * self._validation.constant_loss + 1e-30)
         return float(gain * generalised**2 * min(rows_per_weight, 1) ** 0.5)
