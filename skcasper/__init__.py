@@ -10,7 +10,7 @@ from ._estimators.composite import ClassifierWithTrunk, RegressorWithTrunk
 from ._estimators.docs import fill_docstring
 from ._estimators.regression import BaseRegressor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CasperClassifier",

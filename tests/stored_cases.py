@@ -224,3 +224,34 @@ def histories_2():
         "stream after fit": streamed(CasperRegressor(**brief), X, y, first="fit"),
         "resumed": (resumed, X, y),
     }
+
+
+def cases_3():
+    """Return the cases of format 3, in the form of `histories_2`."""
+    (X, y), k = spelt_frame(), np.arange(240)
+    brief = SMALL | {"training_length": 12}
+    X = X.assign(
+        pressure=[f"{100 + i * 7 % 53}/{60 + i * 11 % 37}.5" for i in k],
+        grade=pd.Categorical(k % 5, ordered=True),
+        tags=[f"t{i % 7} u{i % 11} v{i % 3}" for i in k],
+        shop=[f"shop{i % 12}" for i in k],
+        week=pd.date_range("2020-01-01", periods=20, freq="43D").repeat(12),
+    )
+    y = y + k * 7 % 53 / 20 + k % 5 / 2 + k % 7 / 3 + 2 * np.sin(k // 12 * 77.7)
+    Y = np.c_[y, np.where(k % 3, np.abs(y - 6), np.nan)]
+
+    def fitted(model, X, y):
+        return lambda: model.fit(X, y), X, y
+
+    histories = histories_2()
+    earlier = ("sparse", "checkpoints", "multilabel", "poisson", "plain columns")
+    return {
+        "cells": fitted(CasperRegressor(**brief), X, y),
+        "gaps in y": fitted(CasperRegressor(**brief), X, Y),
+        "vectors": fitted(CasperClassifier(**brief | {"n_networks": 1}), X, y > 8),
+        **{name: fitted(*cases_2()[name]) for name in earlier},
+        **{
+            name: histories[name]
+            for name in ("imputed tails", "graft", "whole stream", "stream after fit")
+        },
+    }

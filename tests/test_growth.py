@@ -37,9 +37,8 @@ def test_growth_goes_on_where_it_pays_and_ends_where_rows_are_noisy(monkeypatch)
 
 
 def test_growth_ends_when_next_to_nothing_is_left(monkeypatch):
-    monkeypatch.setattr(tuning, "FIRST_WIDTHS", (8, 8))
-    X = default_rng(0).normal(size=(1000, 2))
-    y = np.abs(X[:, 0]) + 30 * X[:, 1]
+    X = default_rng(0).integers(-3, 4, size=(1500, 3))
+    y = np.abs(X[:, 0]) + np.abs(X[:, 1])
     ended = fitted(X, y, n_networks=1)
     monkeypatch.setattr(tuning, "NEGLIGIBLE", 0.0)
     assert ended.n_iter_ < fitted(X, y, n_networks=1).n_iter_

@@ -11,7 +11,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from stored_cases import answers, cases, cases_2, histories_2, staged
+from stored_cases import answers, cases, cases_2, cases_3, histories_2, staged
 
 from skcasper import CasperRegressor, _storage
 from skcasper._encoding.encoder import Design
@@ -95,23 +95,45 @@ def test_format_2_models_of_spelt_columns_and_updates_open_whole(name):
     assert go_on(X, y).score(X, y) > before - 0.1
 
 
-def test_the_format_2_models_have_every_kind_of_part_block_and_loss(kinds_2):
+@pytest.fixture(scope="module")
+def kinds_3():
+    return pickle.loads(gzip.decompress((FIXTURES / "format_3.pkl.gz").read_bytes()))
+
+
+@pytest.mark.parametrize("name", cases_3())
+def test_every_kind_of_format_3_model_opens_whole(kinds_3, name):
+    (stored, expected), (_, X, y) = kinds_3[name], cases_3()[name]
+    model = pickle.loads(stored)
+    for ours, theirs in zip(answers(model, X[:12]), expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
+    if hasattr(model, "partial_fit"):
+        before = model.score(X, y)
+        assert model.partial_fit(X, y).score(X, y) > before - 0.1
+
+
+def parts_in(kinds):
+    """Return the types, activations and losses in some stored models."""
     found = set()
 
     def visit(part):
         if isinstance(part, dict):
             found.add(part["type"])
             found.update(name for _, name in part.get("blocks", ()))
+            found.update(["vectors"] * (part.get("vectors") is not None))
         if isinstance(part, dict | tuple | list):
             for inner in part.values() if isinstance(part, dict) else part:
                 visit(inner)
 
-    for stored, _ in kinds_2.values():
+    for stored, _ in kinds.values():
         model = pickle.loads(stored)
         visit(model.__getstate__()["_state"])
         found.add(getattr(model, "loss", None))
-    missing = {*format_3.PARTS, *ACTIVATIONS, *_LOSSES, "csr"} - found
-    assert missing == {"ranks", "template", "tokens", "case", "edge"}  # of format 3
+    return found
+
+
+def test_the_stored_models_have_every_kind_of_part_block_and_loss(kinds_2, kinds_3):
+    assert {*ACTIVATIONS, *_LOSSES} <= parts_in(kinds_2)
+    assert {*format_3.PARTS, "csr", "vectors"} <= parts_in(kinds_3)
 
 
 def test_a_pickle_names_no_class_of_ours_but_the_estimator(classifier):
