@@ -57,7 +57,7 @@ MAX_ENCODED_OUTPUTS, MAX_CODED_NUMBERS = 8, 8
 # A number is a code if rows of one value share their residuals, from a ridge regression of
 # this strength, by this many standard errors. Without codes, adult's error is 1.15.
 CODE_RIDGE, CODE_EVIDENCE = 10.0, 5.0
-# One training row in this many lacks the target encoding of dates and measurements.
+# One training row in this many lacks the target encoding of values that will not recur.
 # Without that, the forecast of rossmann_sales has three times the error. Tested.
 HIDDEN_CODES = 3
 # A level's vector has this many numbers. 4 were no better. Ablated.

@@ -21,6 +21,8 @@ MIN_PRIOR, MAX_PRIOR = 0.1, 100.0
 COUNT_FLOOR = 0.3
 # The standardised count of an unseen value, by which networks tell it from a usual one.
 UNSEEN_COUNT = -1.5
+# The share of the rows, the latest, that shows whether a number's values recur.
+LATE_SHARE = 0.15
 # A value's rows count as this many more, so that the rarest values do not decide alone.
 CODE_PRIOR = 3.0
 
@@ -138,6 +140,20 @@ def fit_target_encoding(
         versions[version] = standardise(table)[codes]
         versions[version, rows] = standardise(crossed)
     return final, versions
+
+
+def is_passing(codes: np.ndarray, times: np.ndarray) -> bool:
+    """Say whether most of the latest rows have a code that no earlier one has.
+
+    ``times`` has the shape (n_dates, n_rows).
+    """
+    for own in times:
+        if np.isnan(own).all():
+            continue
+        late = own > np.nanquantile(own, 1 - LATE_SHARE)
+        if late.any() and np.isin(codes[late], codes[~late]).mean() < 0.5:
+            return True
+    return False
 
 
 def hide_some(table: np.ndarray, versions: np.ndarray, folds: Folds) -> None:

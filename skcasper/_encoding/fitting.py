@@ -26,7 +26,7 @@ from .. import _tuning as tuning
 from .._data.folds import Folds
 from .._engine.statistics import Distribution
 from .._table.schema import Schema
-from .._table.table import Table, each_column, joined
+from .._table.table import Table, dense_columns, each_column, joined
 from .calendar import fit_calendar
 from .categorical import (
     code_evidence,
@@ -36,6 +36,7 @@ from .categorical import (
     fit_levels,
     fit_target_encoding,
     hide_some,
+    is_passing,
     ridge_residuals,
 )
 from .encoder import (
@@ -140,7 +141,7 @@ class EncoderFitter:
             "knots": (
                 *first("unskewed", "scaled"),
                 *shared,
-                "passing effects",
+                "rough effects",
                 "sparse bins",
                 "bins",
             ),
@@ -355,13 +356,10 @@ class EncoderFitter:
         all_sizes = [*sizes.values(), *map(len, numbering)]
         codes = np.minimum(codes, np.array(all_sizes) - 1).astype(int)
         pairs = list(zip(codes.T, all_sizes, strict=True))
-        # Dates and measurements will take new values, whereas whole numbers may be labels.
-        dated = self._dated_numbers()
-        passing = {
-            place
-            for place, (j, keys) in enumerate(coded.items(), len(sizes))
-            if j in dated or (keys % 1).any()
-        }
+        dates = [i for i, kind in self.schema.time_kinds.items() if kind == "date"]
+        times = dense_columns(self.table.numbers, np.array(dates, int))[self.rows].T
+        numbered = dict(enumerate(coded.values(), len(sizes)))
+        passing = {i for i in numbered if is_passing(codes[self.rows, i], times)}
         if self.detailed:
             self._add_levels(pairs, sources, passing)
         found = {
@@ -370,11 +368,13 @@ class EncoderFitter:
         }
         for place in passing:
             hide_some(*found[place], self.folds)
+        # Whole numbers may be labels, but the smooth branch should take others as they are.
+        rough = passing | {i for i, keys in numbered.items() if (keys % 1).any()}
         self._add_effects(
-            "effects", {i: found[i] for i in found if i not in passing}, sources
+            "effects", {i: found[i] for i in found if i not in rough}, sources
         )
         self._add_effects(
-            "passing effects", {i: found[i] for i in sorted(passing)}, sources
+            "rough effects", {i: found[i] for i in sorted(rough)}, sources
         )
 
     def _add_effects(
@@ -406,12 +406,6 @@ class EncoderFitter:
             np.array(list(tables), int), tuple(tables.values()), sparse=True
         )
         self._add("levels", lookup, *sources)
-
-    def _dated_numbers(self) -> list[int]:
-        """Return the places of the dates among the outputs of the step "numbers"."""
-        step, kinds = self.steps.get("numbers"), self.schema.time_kinds
-        indices = cast(Ramp, step.operation).sources.tolist() if step else []
-        return [j for j, index in enumerate(indices) if kinds.get(index) == "date"]
 
     def _coded_numbers(self) -> Iterator[tuple[int, np.ndarray]]:
         """Yield the places and the values of the numbers that act as codes."""
