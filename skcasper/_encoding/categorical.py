@@ -142,7 +142,7 @@ def fit_target_encoding(
     return final, versions
 
 
-def is_passing(codes: np.ndarray, times: np.ndarray) -> bool:
+def is_passing(codes: np.ndarray, size: int, times: np.ndarray) -> bool:
     """Say whether most of the latest rows have a code that no earlier one has.
 
     ``times`` has the shape (n_dates, n_rows).
@@ -151,7 +151,8 @@ def is_passing(codes: np.ndarray, times: np.ndarray) -> bool:
         if np.isnan(own).all():
             continue
         late = own > np.nanquantile(own, 1 - LATE_SHARE)
-        if late.any() and np.isin(codes[late], codes[~late]).mean() < 0.5:
+        earlier = codes[~late & (codes < size - 1)]
+        if late.any() and np.isin(codes[late], earlier).mean() < 0.5:
             return True
     return False
 

@@ -359,7 +359,9 @@ class EncoderFitter:
         dates = [i for i, kind in self.schema.time_kinds.items() if kind == "date"]
         times = dense_columns(self.table.numbers, np.array(dates, int))[self.rows].T
         numbered = dict(enumerate(coded.values(), len(sizes)))
-        passing = {i for i in numbered if is_passing(codes[self.rows, i], times)}
+        passing = {
+            i for i in numbered if is_passing(codes[self.rows, i], all_sizes[i], times)
+        }
         if self.detailed:
             self._add_levels(pairs, sources, passing)
         found = {
@@ -434,5 +436,10 @@ class EncoderFitter:
         strongest = sorted(evidence, key=lambda j: -evidence[j])[
             : tuning.MAX_CODED_NUMBERS
         ]
-        for place in sorted(j for j in strongest if evidence[j] > tuning.CODE_EVIDENCE):
-            yield place, np.unique(values[~np.isnan(values[:, place]), place])
+        chosen = sorted(j for j in strongest if evidence[j] > tuning.CODE_EVIDENCE)
+        if chosen:
+            values = self._values(self.table.take(self.rows), "numbers", "calendar")
+        for place in chosen:
+            # In training, a value of one row looks unseen. So it must stay so afterwards.
+            keys, counts = np.unique(values[:, place], return_counts=True)
+            yield place, keys[(counts > 1) & ~np.isnan(keys)]

@@ -81,7 +81,7 @@ def test_special_codes_stay_apart(rng):
     )
     y = np.select([x == 9997, x == 9998, x == 9999], [3, -3, 1], x / 25)
     assert_allclose(
-        net.fit(x[:, None], y).predict([[9997], [9998], [9999]]), [3, -3, 1], atol=0.5
+        net.fit(x[:, None], y).predict([[9997], [9998], [9999]]), [3, -3, 1], atol=0.1
     )
 
 
