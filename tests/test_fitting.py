@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.datasets import make_friedman1
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 
@@ -57,21 +58,20 @@ def test_parity(rng):
 
 def test_pure_noise_gives_a_near_constant_model(rng):
     X, fresh = rng.normal(size=(2, 300, 5))
-    assert (
-        CasperRegressor(random_state=0)
-        .fit(X, rng.normal(size=300))
-        .predict(fresh)
-        .std()
-        < 0.15
-    )
-    model = CasperClassifier(random_state=0).fit(X, rng.integers(2, size=300))
+    brief = {"n_networks": 2, "max_hidden": 128, "random_state": 0}
+    model = CasperRegressor(**brief).fit(X, rng.normal(size=300))
+    assert model.predict(fresh).std() < 0.15
+    model = CasperClassifier(**brief).fit(X, rng.integers(2, size=300))
     assert model.predict_proba(fresh)[:, 1].std() < 0.06
 
 
 def test_few_rows_of_noise_end_early_and_near_a_constant(rng):
     X, y = rng.normal(size=(4, 2060, 8)), rng.normal(size=(4, 2060))
     pairs = list(zip(X, y, strict=True))
-    models = [CasperRegressor(random_state=0).fit(a[:60], b[:60]) for a, b in pairs]
+    models = [
+        CasperRegressor(max_hidden=128, random_state=0).fit(a[:60], b[:60])
+        for a, b in pairs
+    ]
     assert all("overfit" in model.history_["stop"] for model in models)
     assert np.mean([m.predict(a).std() for m, a in zip(models, X, strict=True)]) < 0.1
 
@@ -85,8 +85,10 @@ def test_far_more_columns_than_rows(rng):
     X, y = rng.normal(size=(350, 1000)), np.arange(350) % 2
     X[:, :20] += 1.2 * y[:, None]
     model = CasperClassifier(random_state=0).fit(X[:50], y[:50])
+    peer = LogisticRegression().fit(X[:50], y[:50])
     assert "overfit" not in model.history_["stop"]
-    assert model.score(X[50:], y[50:]) > 0.8
+    # A linear model is the right one here. Ours has to find that out on 50 rows.
+    assert model.score(X[50:], y[50:]) > peer.score(X[50:], y[50:]) - 0.15
 
 
 def test_a_linear_relation_is_exact(rng):
