@@ -29,7 +29,7 @@ def problems(folder: Path, seed: int) -> Iterator[tuple[str, Problem]]:
         X, Y = np.hsplit(train, [-N_TARGETS])
         new = np.hsplit(test, [-N_TARGETS])
         yield name, (X, Y, *new)
-        gaps = rng.random(Y.shape) < [0, 0.3, 0.9]
+        gaps = rng.random(Y.shape) < [0.9, 0.3, 0]
         yield f"{name} with gaps", (X, np.where(gaps, np.nan, Y), *new)
 
     X = rng.uniform(-1, 1, (2500, 4))

@@ -86,6 +86,7 @@ def months(folder: Path, max_rows: int) -> None:
             "refitted": clone(stale),
         }
         squares, seconds = dict.fromkeys(models, 0.0), dict.fromkeys(models, 0.0)
+        earlier = [root_mean_squared_error(y[spared], stale.predict(X.iloc[spared]))]
         for number in range(1, N_MONTHS + 1):
             new, coming = month == number, month == number + 1
             every = np.r_[first, np.flatnonzero((month > 0) & (month <= number))]
@@ -96,15 +97,14 @@ def months(folder: Path, max_rows: int) -> None:
                 seconds[name] += time.process_time() - start
             for name, model in models.items():
                 squares[name] += np.sum((model.predict(X[coming]) - y[coming]) ** 2)
-        before, after = (
-            root_mean_squared_error(y[spared], models[name].predict(X.iloc[spared]))
-            for name in ("stale", "updated")
-        )
+            predicted = models["updated"].predict(X.iloc[spared])
+            earlier.append(root_mean_squared_error(y[spared], predicted))
         found[table.name] = {
             "over no update": (squares["updated"] / squares["stale"]) ** 0.5,
             "over refitting": (squares["updated"] / squares["refitted"]) ** 0.5,
             "time over refitting": seconds["updated"] / seconds["refitted"],
-            "earlier rows": after / before,
+            "earlier rows, worst update": max(np.divide(earlier[1:], earlier[:-1])),
+            "after all": earlier[-1] / earlier[0],
         }
     print(pd.DataFrame(found).T.round(2).to_string())
 

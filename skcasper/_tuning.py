@@ -71,11 +71,10 @@ VECTOR_STEP, VECTOR_PRIOR = 0.05, 0.1
 # Their decay: the least, and the factor on the weights' decay that is added to it.
 VECTOR_DECAY, VECTOR_NOISE_DECAY = 0.03, 0.1
 
-# ---- Text
+# ---- Text in the published variants. The default's numbers are in _encoding/text.py.
 
-MAX_GRAMS = 1500
-TEXT_WIDTH = 24
-TEXT_SPREAD = 0.5
+# The commonest n-grams that are kept, their main directions, and the spread of those.
+MAX_GRAMS, TEXT_WIDTH, TEXT_SPREAD = 1500, 24, 0.5
 
 # ---- Folds
 
