@@ -35,6 +35,8 @@ def template_numbers(op: Graph, template: Template, X: str) -> str:
         sign = "-?" if not before or before[-1] in " ([,;:=" else ""
         digits = "[0-9]{1,40}" if decimal in (before, after) else _GROUPED[decimal]
         pattern += sign + digits + re.escape(after)
+    # Some runtimes drop an empty string when they change the case.
+    X = op("Where", op("RegexFullMatch", X, pattern=" ?"), np.array("x"), X)
     flat = op("Reshape", op("Concat", X, np.array([["a"]]), axis=0), [-1])
     lower = op("StringNormalizer", flat, case_change_action="LOWER", locale="C")
     X = op("Slice", op("Reshape", lower, [-1, 1]), [0], [-1], [0])
