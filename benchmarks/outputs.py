@@ -60,7 +60,8 @@ def each(X: np.ndarray, Y: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray
 def catboost(X: np.ndarray, Y: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
     centre, scale = np.nanmean(Y, axis=0), np.nanstd(Y, axis=0)
     model = make_peer("CatBoost", "regression", seed)
-    model.set_params(loss_function="MultiRMSEWithMissingValues")
+    # It takes an output that starts with a gap for a constant one.
+    model.set_params(loss_function="MultiRMSEWithMissingValues", allow_const_label=True)
     return model.fit(X, (Y - centre) / scale).predict(new) * scale + centre
 
 

@@ -84,3 +84,14 @@ def test_threads_that_share_one_network_give_the_same_model(monkeypatch):
     assert model.n_hidden_[0] == 256  # the second block is preconditioned
     with joblib.parallel_config(backend="threading"):
         assert_array_equal(model.set_params(n_jobs=3).fit(X, y).predict(X), expected)
+
+
+def test_a_gap_that_training_showed_once_is_not_taken_for_a_rare_level():
+    rng = default_rng(0)
+    town = (20 * rng.random(1500) ** 3).astype(int)
+    y = np.log(np.bincount(town))[town] + 0.1 * rng.normal(size=1500)
+    X = pd.DataFrame({"town": [f"t{i}" for i in town]})
+    X.loc[np.abs(y - y.mean()).argmin(), "town"] = None
+    model = CasperRegressor(max_hidden=0, n_networks=1, random_state=0).fit(X, y)
+    [predicted] = model.predict(X[X["town"].isna()])
+    assert abs(predicted - y.mean()) < 0.2 * y.std()

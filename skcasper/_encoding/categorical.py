@@ -142,6 +142,15 @@ def fit_target_encoding(
     return final, versions
 
 
+def uncount_gaps(table: np.ndarray, versions: np.ndarray, codes: np.ndarray) -> None:
+    """Give gaps the average count, in a result of `fit_target_encoding`, in place.
+
+    How seldom a value was missing says nothing about it. By its own count, a gap that
+    training showed once would pass for the rarest of levels.
+    """
+    table[MISSING, -1] = versions[:, codes == MISSING, -1] = 0
+
+
 def is_passing(codes: np.ndarray, size: int, times: np.ndarray) -> bool:
     """Say whether most of the latest rows have a code that no earlier one has.
 

@@ -38,6 +38,7 @@ from .categorical import (
     hide_some,
     is_passing,
     ridge_residuals,
+    uncount_gaps,
 )
 from .encoder import (
     CODES,
@@ -368,6 +369,8 @@ class EncoderFitter:
             place: fit_target_encoding(own, size, self.targets, self.folds)
             for place, (own, size) in enumerate(pairs)
         }
+        for place, (own, _) in enumerate(pairs * self.detailed):
+            uncount_gaps(*found[place], own)
         for place in passing:
             hide_some(*found[place], self.folds)
         # Whole numbers may be labels, but the smooth branch should take others as they are.
