@@ -20,6 +20,15 @@ def test_processes_give_the_same_model(regressor, X, y, monkeypatch):
     assert_array_equal(regressor(n_networks=3, n_jobs=2).fit(X, y).predict(X), expected)
 
 
+def test_networks_too_large_to_send_plainly_train_in_processes(X, y, monkeypatch):
+    monkeypatch.setattr(workers, "MUCH_WORK", 0)
+    monkeypatch.setattr(workers, "ROUND_WORK", 5e6)
+    model = CasperRegressor(max_hidden=16, n_networks=2, random_state=0)
+    expected = model.fit(X, y).predict(X)
+    with joblib.parallel_config(max_nbytes=0):  # every array becomes a read-only map
+        assert_array_equal(model.set_params(n_jobs=2).fit(X, y).predict(X), expected)
+
+
 @pytest.mark.parametrize("n_jobs", [2, 3, 50])
 def test_any_split_gives_the_same_model(X, y, n_jobs):
     model = CasperClassifier(pool_size=2, training_length=10, random_state=0)

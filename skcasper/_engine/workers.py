@@ -104,8 +104,9 @@ class Workers:
     def _dispatch(self, tasks: list[_Task], *options: Any) -> list[_Result]:
         if len(tasks) <= 1:
             return [_work(task, self._data, *options) for task in tasks]
-        pairs = zip(tasks, cycle(self._copies))
-        return self._parallel(delayed(_work)(*pair, *options) for pair in pairs)
+        # joblib would turn a task's large arrays into read-only maps, as it does the data's.
+        pairs = zip(map(pickle.dumps, tasks), cycle(self._copies))
+        return self._parallel(delayed(_work_on_sent)(*pair, *options) for pair in pairs)
 
 
 # Stacks, each with the number of its job and its candidates' places in that.
@@ -158,6 +159,10 @@ def _work(
                 keys = ((number, index) for index in indices)
                 outcomes |= zip(keys, _measure(job, data), strict=True)
     return [stack for stack in task if not stack[-1].done], outcomes
+
+
+def _work_on_sent(task: bytes, *arguments: Any) -> _Result:
+    return _work(pickle.loads(task), *arguments)
 
 
 def _measure(job: Job, data: Data) -> Iterator[Outcome]:
