@@ -81,10 +81,14 @@ def main() -> None:
             ylabel="RMSE" if table.task == "regression" else "1 − AUC",
         )
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axis.set_major_locator(
+                LogLocator(subs=(1, 2, 5) if axis is ax.xaxis else (1, 1.5, 2, 3, 5, 7))
+            )
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
-    axes[0].legend()
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3
+    )
     figure.savefig(args.figure, dpi=100)
 
 

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from onnxruntime import InferenceSession
 from raw import RawTable, find_raw_tables, parse_dates
-from skl2onnx import to_onnx
 
-import skcasper.onnx  # noqa: F401
 from skcasper import CasperClassifier, CasperRegressor
 from skcasper.datasets import make_hwang
+from skcasper.onnx import to_onnx
 
 # A graph with no float64 input rounds its outputs to float32.
 TOLERANCE = 1e-5

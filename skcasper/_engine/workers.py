@@ -104,7 +104,7 @@ class Workers:
     def _dispatch(self, tasks: list[_Task], *options: Any) -> list[_Result]:
         if len(tasks) <= 1:
             return [_work(task, self._data, *options) for task in tasks]
-        # joblib would turn a task's large arrays into read-only maps, as it does the data's.
+        # joblib would map a task's large arrays read-only, as it does the data's.
         pairs = zip(map(pickle.dumps, tasks), cycle(self._copies))
         return self._parallel(delayed(_work_on_sent)(*pair, *options) for pair in pairs)
 
