@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.callback import FitCallback
 
 from skcasper import CasperRegressor
 
@@ -32,7 +33,7 @@ class Encoded(Exception):
     """Ends a fit when its first stage is about to begin."""
 
 
-class StopBeforeTraining:
+class StopBeforeTraining(FitCallback):
     def setup(self, estimator: Any, context: Any) -> None:
         pass
 
